@@ -1,0 +1,3 @@
+//! Make a Kubernetes cluster match a set of manifests: render, plan, apply, wait, prune.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Apply, await and prune a set of Kubernetes objects.

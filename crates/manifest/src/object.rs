@@ -1,0 +1,124 @@
+//! One object of the input.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::{Meta, ObjectId, Origin};
+
+/// A Kubernetes object of any kind that has a type and a name, with the place where it was written.
+#[derive(Clone)]
+pub struct Object {
+    id: ObjectId,
+    value: Value,
+    origin: Origin,
+}
+
+/// Why a value is not an [`Object`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidObject {
+    /// A field that every object needs is absent or empty.
+    #[error("the object has no {0}")]
+    Missing(&'static str),
+}
+
+impl Object {
+    /// Checks that `value` has the type and the metadata of a Kubernetes object.
+    pub fn new(value: Value, origin: Origin) -> Result<Self, InvalidObject> {
+        let required = [
+            ("apiVersion", &value["apiVersion"]),
+            ("kind", &value["kind"]),
+            ("metadata.name", &value["metadata"]["name"]),
+        ];
+        match required.into_iter().find(|(_, field)| field.as_str().is_none_or(str::is_empty)) {
+            Some((name, _)) => Err(InvalidObject::Missing(name)),
+            None => Ok(Self { id: ObjectId::of(&value), value, origin }),
+        }
+    }
+
+    /// The object's identity.
+    pub fn id(&self) -> &ObjectId {
+        &self.id
+    }
+
+    /// The `apiVersion` field, such as `apps/v1`.
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    /// The version alone, such as `v1`.
+    pub fn version(&self) -> &str {
+        self.api_version().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The whole object.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Gives up the whole object.
+    pub fn into_value(self) -> Value {
+        self.value
+    }
+
+    /// Where the object begins.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Where the field at a JSON pointer was written, or else the nearest thing around it.
+    pub fn origin_of(&self, _pointer: &str) -> Origin {
+        self.origin.clone()
+    }
+
+    /// Changes the object in place. Its identity follows the change.
+    pub fn edit<T>(&mut self, change: impl FnOnce(&mut Value) -> T) -> T {
+        let outcome = change(&mut self.value);
+        self.id = ObjectId::of(&self.value);
+        outcome
+    }
+
+    /// Sets the namespace; an empty one removes it.
+    pub fn set_namespace(&mut self, namespace: &str) {
+        if let Some(metadata) = self.value.get_mut("metadata").and_then(Value::as_object_mut) {
+            match namespace {
+                "" => metadata.remove("namespace"),
+                _ => metadata.insert("namespace".into(), namespace.into()),
+            };
+            namespace.clone_into(&mut self.id.namespace);
+        }
+    }
+
+    /// Sets a label.
+    pub fn set_label(&mut self, key: &str, value: &str) {
+        self.set_entry("labels", key, value);
+    }
+
+    /// Sets an annotation.
+    pub fn set_annotation(&mut self, key: &str, value: &str) {
+        self.set_entry("annotations", key, value);
+    }
+
+    fn set_entry(&mut self, map: &str, key: &str, value: &str) {
+        if let Some(metadata) = self.value.get_mut("metadata").and_then(Value::as_object_mut) {
+            match metadata.entry(map).or_insert(Value::Null) {
+                Value::Object(entries) => drop(entries.insert(key.into(), value.into())),
+                absent => *absent = serde_json::json!({ key: value }),
+            }
+        }
+    }
+}
+
+impl Meta for Object {
+    fn metadata(&self) -> &Value {
+        self.value.metadata()
+    }
+}
+
+/// Leaves the content out, since it may be a Secret's.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.origin)
+    }
+}

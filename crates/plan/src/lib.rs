@@ -1,0 +1,1 @@
+//! What a run would change, in which order, and what guards against it.

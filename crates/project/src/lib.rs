@@ -1,0 +1,1 @@
+//! Several apps as one change.

@@ -1,0 +1,1 @@
+//! From paths to Kubernetes objects: directories, kustomize, Helm, Jinja and variables.

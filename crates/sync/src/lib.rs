@@ -1,0 +1,1 @@
+//! A daemon that keeps a cluster in step with a git repository.

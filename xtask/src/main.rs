@@ -1,0 +1,3 @@
+//! Benchmarks, conformance runs and packaging.
+
+fn main() {}
