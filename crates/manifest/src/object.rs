@@ -31,8 +31,9 @@ impl Object {
             ("kind", &value["kind"]),
             ("metadata.name", &value["metadata"]["name"]),
         ];
-        match required.into_iter().find(|(_, field)| field.as_str().is_none_or(str::is_empty)) {
-            Some((name, _)) => Err(InvalidObject::Missing(name)),
+        let missing = required.into_iter().find(|(_, field)| field.as_str().is_none_or(str::is_empty));
+        match missing.map(|(name, _)| name) {
+            Some(name) => Err(InvalidObject::Missing(name)),
             None => Ok(Self { id: ObjectId::of(&value), value, origin }),
         }
     }
