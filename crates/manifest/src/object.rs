@@ -4,38 +4,33 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{Meta, ObjectId, Origin};
+use crate::{InvalidObject, Locator, Meta, ObjectId, Origin, Problem, Problems, shape};
 
 /// A Kubernetes object of any kind that has a type and a name, with the place where it was written.
 #[derive(Clone)]
 pub struct Object {
     id: ObjectId,
     value: Value,
-    origin: Origin,
-}
-
-/// Why a value is not an [`Object`].
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum InvalidObject {
-    /// A field that every object needs is absent or empty.
-    #[error("the object has no {0}")]
-    Missing(&'static str),
+    locator: Locator,
 }
 
 impl Object {
     /// Checks that `value` has the type and the metadata of a Kubernetes object.
     pub fn new(value: Value, origin: Origin) -> Result<Self, InvalidObject> {
-        let required = [
-            ("apiVersion", &value["apiVersion"]),
-            ("kind", &value["kind"]),
-            ("metadata.name", &value["metadata"]["name"]),
-        ];
-        let missing = required.into_iter().find(|(_, field)| field.as_str().is_none_or(str::is_empty));
-        match missing.map(|(name, _)| name) {
-            Some(name) => Err(InvalidObject::Missing(name)),
-            None => Ok(Self { id: ObjectId::of(&value), value, origin }),
+        match shape::faults(&value).into_iter().next() {
+            Some(fault) => Err(fault),
+            None => Ok(Self { id: ObjectId::of(&value), value, locator: origin.into() }),
         }
+    }
+
+    /// Like [`Object::new`], for a value whose fields have known lines. Reports every fault.
+    pub fn located(value: Value, locator: Locator) -> Result<Self, Problems> {
+        let faults = shape::faults(&value);
+        if faults.is_empty() {
+            return Ok(Self { id: ObjectId::of(&value), value, locator });
+        }
+        let problem = |fault: &InvalidObject| Problem::new(locator.origin_of(fault.pointer()), fault);
+        Err(Problems(faults.iter().map(problem).collect()))
     }
 
     /// The object's identity.
@@ -65,12 +60,25 @@ impl Object {
 
     /// Where the object begins.
     pub fn origin(&self) -> &Origin {
-        &self.origin
+        self.locator.origin()
     }
 
     /// Where the field at a JSON pointer was written, or else the nearest thing around it.
-    pub fn origin_of(&self, _pointer: &str) -> Origin {
-        self.origin.clone()
+    pub fn origin_of(&self, pointer: &str) -> Origin {
+        // The clean-up moves a Secret's `stringData` into `data`.
+        let key = pointer.strip_prefix("/data/").filter(|_| self.id.is_secret());
+        key.and_then(|key| self.locator.find(&format!("/stringData/{key}")))
+            .unwrap_or_else(|| self.locator.origin_of(pointer))
+    }
+
+    /// Where the object and its fields were written.
+    pub fn locator(&self) -> &Locator {
+        &self.locator
+    }
+
+    /// Changes where the object is said to be written, as after a patch or a second reading.
+    pub fn locator_mut(&mut self) -> &mut Locator {
+        &mut self.locator
     }
 
     /// Changes the object in place. Its identity follows the change.
@@ -120,6 +128,6 @@ impl Meta for Object {
 /// Leaves the content out, since it may be a Secret's.
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.id, self.origin)
+        write!(f, "{} ({})", self.id, self.origin())
     }
 }

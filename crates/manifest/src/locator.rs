@@ -1,0 +1,150 @@
+//! Finding the line of a field. Only errors need it, so the text is kept and parsed again on demand.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{Origin, read::Outline};
+
+/// Maps a line of generated text to the line of the file that produced it, if that is known.
+pub(crate) type LineMap = Arc<dyn Fn(usize) -> Option<usize> + Send + Sync>;
+
+/// The text of one file.
+pub(crate) struct Source {
+    pub(crate) file: Origin,
+    pub(crate) text: String,
+    pub(crate) line_map: Option<LineMap>,
+}
+
+impl Source {
+    pub(crate) fn origin_at(&self, line: usize) -> Origin {
+        let line = self.line_map.as_ref().map_or(Some(line), |map| map(line));
+        line.map_or_else(|| self.file.clone(), |line| self.file.at_line(line))
+    }
+}
+
+/// The part of a file that holds one document.
+pub(crate) struct Excerpt {
+    source: Arc<Source>,
+    bytes: Range<usize>,
+    lines_before: usize,
+    outline: OnceLock<Outline>,
+}
+
+impl Excerpt {
+    pub(crate) fn new(source: &Arc<Source>, bytes: Range<usize>, lines_before: usize) -> Arc<Self> {
+        Arc::new(Self { source: Arc::clone(source), bytes, lines_before, outline: OnceLock::new() })
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        self.source.text.get(self.bytes.clone()).unwrap_or_default()
+    }
+
+    /// The origin of a line, counted from 1 at the start of the excerpt.
+    pub(crate) fn origin_at(&self, line: usize) -> Origin {
+        self.source.origin_at(self.lines_before + line)
+    }
+}
+
+/// Knows where a value begins, and where each of its fields was written. Cheap to clone.
+#[derive(Clone)]
+pub struct Locator {
+    origin: Origin,
+    excerpt: Option<Arc<Excerpt>>,
+    /// The JSON pointer of the value within the excerpt.
+    root: Box<str>,
+    overrides: Vec<(String, Locator)>,
+}
+
+impl Locator {
+    pub(crate) fn in_excerpt(excerpt: &Arc<Excerpt>, line: usize) -> Self {
+        Self { excerpt: Some(Arc::clone(excerpt)), ..excerpt.origin_at(line).into() }
+    }
+
+    /// Where the value begins.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// Where the field at a JSON pointer was written, or else the nearest thing around it.
+    pub fn origin_of(&self, pointer: &str) -> Origin {
+        self.search(pointer).0
+    }
+
+    /// Where exactly the field at a JSON pointer was written.
+    pub fn find(&self, pointer: &str) -> Option<Origin> {
+        let (origin, exact) = self.search(pointer);
+        exact.then_some(origin)
+    }
+
+    /// The locator of the field at a JSON pointer, such as a patch written inline.
+    #[must_use]
+    pub fn within(&self, pointer: &str) -> Self {
+        self.descend(pointer, self.origin_of(pointer))
+    }
+
+    /// Records that the field at `pointer` was set from elsewhere, as by a patch. With an empty
+    /// pointer, `patch` is an overlay, and answers only for the fields that it has itself.
+    pub fn patched(&mut self, pointer: impl Into<String>, patch: impl Into<Self>) {
+        self.overrides.push((pointer.into(), patch.into()));
+    }
+
+    /// The locators of the first `count` entries of the `items` field, found in one shallow pass.
+    pub(crate) fn items(&self, count: usize) -> Vec<Self> {
+        let pointer = format!("{}/items", self.root);
+        let depth = pointer.matches('/').count() + 1;
+        let outline = self.excerpt.as_ref().map(|excerpt| (excerpt, Outline::of(excerpt.text(), depth)));
+        let item = |index| {
+            let origin = outline.as_ref().map_or_else(
+                || self.origin.clone(),
+                |(excerpt, outline)| excerpt.origin_at(outline.line_of(&format!("{pointer}/{index}")).0),
+            );
+            self.descend(&format!("/items/{index}"), origin)
+        };
+        (0..count).map(item).collect()
+    }
+
+    fn descend(&self, pointer: &str, origin: Origin) -> Self {
+        let root = format!("{}{pointer}", self.root).into();
+        Self { origin, excerpt: self.excerpt.clone(), root, overrides: Vec::new() }
+    }
+
+    fn search(&self, pointer: &str) -> (Origin, bool) {
+        if pointer.is_empty() {
+            return (self.origin.clone(), true);
+        }
+        for (prefix, patch) in self.overrides.iter().rev() {
+            let rest = pointer.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+            match rest.map(|rest| patch.search(rest)) {
+                Some((origin, exact)) if exact || !prefix.is_empty() => return (origin, exact),
+                _ => {}
+            }
+        }
+        let Some(excerpt) = &self.excerpt else { return (self.origin.clone(), false) };
+        let outline = excerpt.outline.get_or_init(|| Outline::of(excerpt.text(), usize::MAX));
+        let (line, exact) = outline.line_of(&format!("{}{pointer}", self.root));
+        (excerpt.origin_at(line), exact)
+    }
+}
+
+/// For a value that has no text: every field is at the origin.
+impl From<Origin> for Locator {
+    fn from(origin: Origin) -> Self {
+        Self { origin, excerpt: None, root: Box::default(), overrides: Vec::new() }
+    }
+}
+
+/// Leaves the text out, since it may be a Secret's.
+impl fmt::Debug for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.origin, f)
+    }
+}
+
+/// Escapes a key for use in a JSON pointer.
+pub fn pointer_token(key: &str) -> Cow<'_, str> {
+    if key.contains(['~', '/']) { key.replace('~', "~0").replace('/', "~1").into() } else { key.into() }
+}

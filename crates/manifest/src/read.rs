@@ -1,0 +1,144 @@
+//! From text to documents and objects.
+
+mod dialect;
+mod document;
+mod json;
+mod outline;
+mod split;
+mod text;
+mod yaml;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use dialect::is_plain_string;
+pub use dialect::{Dialect, Kubectl};
+pub use document::Document;
+pub(crate) use outline::Outline;
+pub use text::{MAX_FILE_BYTES, decode, read_text};
+
+use crate::{
+    Findings, Locator, Object, Origin, Problem,
+    locator::{Excerpt, LineMap, Source},
+    parallel,
+};
+use yaml::AliasBudget;
+
+/// How deeply maps and lists may nest. The largest CRDs reach about 40.
+pub const MAX_DEPTH: usize = 100;
+
+/// Below this size, starting threads costs more than it saves.
+const PARALLEL_BYTES: usize = 64 * 1024;
+
+/// Reads a stream of YAML or JSON documents. By default it reads as kubectl does.
+///
+/// ```
+/// use moorline_manifest::{Origin, Reader};
+///
+/// let text = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n";
+/// let objects = Reader::new().objects(text, &Origin::new("shop.yaml")).into_result()?;
+/// assert_eq!(objects[0].origin_of("/metadata/name").to_string(), "shop.yaml:4");
+/// # Ok::<(), moorline_manifest::Problems>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Reader {
+    dialect: &'static dyn Dialect,
+    last_key_wins: bool,
+    line_map: Option<LineMap>,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Reader {
+    /// A reader with kubectl's rules, which refuses a key that has two different values.
+    pub fn new() -> Self {
+        Self { dialect: &Kubectl, last_key_wins: false, line_map: None }
+    }
+
+    /// Reads scalars and merges by another program's rules.
+    pub fn dialect(self, dialect: &'static dyn Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// Whether a key with two different values takes the last, with a notice, and is no error.
+    pub fn last_key_wins(self, last_key_wins: bool) -> Self {
+        Self { last_key_wins, ..self }
+    }
+
+    /// For generated text: maps each of its lines to the line to report, if there is one.
+    pub fn map_lines(self, map: impl Fn(usize) -> Option<usize> + Send + Sync + 'static) -> Self {
+        Self { line_map: Some(Arc::new(map)), ..self }
+    }
+
+    /// Reads every document that is not empty. One that is broken does not hide the errors of the next.
+    pub fn documents(&self, text: impl Into<String>, file: &Origin) -> Findings<Document> {
+        let source =
+            Arc::new(Source { file: file.clone(), text: text.into(), line_map: self.line_map.clone() });
+        if source.text.len() > MAX_FILE_BYTES {
+            return text::too_large(file).into();
+        }
+        let json_error = match split::json(&source) {
+            Some(Ok(excerpts)) => return self.each(&source, &excerpts, Self::json_document),
+            Some(Err(error)) => Some(error),
+            None => None,
+        };
+        // What opens with a brace and is not JSON may be YAML in flow style.
+        let found = self.each(&source, &split::yaml(&source), yaml::read);
+        match json_error {
+            Some(error) if !found.errors.is_empty() && file.file().to_lowercase().ends_with(".json") => {
+                error.into()
+            }
+            _ => found,
+        }
+    }
+
+    /// Reads a file that holds at most one document, such as a file of settings.
+    pub fn document(&self, text: impl Into<String>, file: &Origin) -> Findings<Document> {
+        let mut found = self.documents(text, file);
+        if let Some(second) = found.items.get(1) {
+            let message = "a second document starts here, but this file may hold only one";
+            found.errors.push(Problem::new(second.origin().clone(), message));
+        }
+        found
+    }
+
+    /// Reads every object, with Lists flattened.
+    pub fn objects(&self, text: impl Into<String>, file: &Origin) -> Findings<Object> {
+        let mut found = Findings::default();
+        for document in found.absorb(self.documents(text, file)) {
+            found.append(document.into_objects());
+        }
+        found.errors.sort_by_key(|error| error.origin.line());
+        found
+    }
+
+    fn each(
+        &self,
+        source: &Source,
+        excerpts: &[Arc<Excerpt>],
+        read: fn(&Self, &Arc<Excerpt>, &AliasBudget) -> Findings<Document>,
+    ) -> Findings<Document> {
+        let budget = AliasBudget::for_file(source.text.len());
+        let read = |excerpt: &Arc<Excerpt>| read(self, excerpt, &budget);
+        if source.text.len() < PARALLEL_BYTES {
+            excerpts.iter().map(read).collect()
+        } else {
+            parallel::map(excerpts, read).into_iter().collect()
+        }
+    }
+
+    fn json_document(&self, excerpt: &Arc<Excerpt>, budget: &AliasBudget) -> Findings<Document> {
+        match json::read(excerpt.text(), self.dialect) {
+            Some(Value::Null) => Findings::default(),
+            Some(value) => vec![Document { value, locator: Locator::in_excerpt(excerpt, 1) }].into(),
+            // JSON is YAML, and that reader knows the line of each repeated key or passed limit.
+            None => yaml::read(self, excerpt, budget),
+        }
+    }
+}
