@@ -1,0 +1,100 @@
+use std::ops::Deref;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::background::Background;
+use crate::control_plane::{API_SERVER, CONTROLLER_MANAGER, ControlPlane, Programs};
+use crate::{Access, Error, Options, node};
+
+/// Far above the usual few seconds, for a machine that is starting many sandboxes at once.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A running control plane. Dropping it stops its processes and removes its files.
+///
+/// It dereferences to the administrator's [`Access`], and does not depend on the runtime that started it.
+#[derive(Debug)]
+pub struct Sandbox {
+    node: Option<Background>,
+    plane: Mutex<ControlPlane>,
+    admin: Access,
+}
+
+impl Sandbox {
+    /// Downloads the programs if need be, starts them, and returns once the cluster is usable.
+    pub async fn start(options: Options) -> Result<Self, Error> {
+        let controllers = options.controllers;
+        let mut plane = ControlPlane::new(Programs::fetch(&options).await?, options)?;
+        let admin = plane.write_credentials()?;
+        plane.start_etcd()?;
+        let mut sandbox = Self { node: None, plane: Mutex::new(plane), admin };
+        sandbox.start_api_server().await?;
+        if controllers {
+            sandbox.plane.lock().start_controller_manager(&sandbox.admin)?;
+            node::register(sandbox.client()).await?;
+            let admin = sandbox.admin.clone();
+            sandbox.node = Some(Background::spawn("node", async move { node::run(admin.client()).await })?);
+            sandbox.wait_for_namespace("default").await?;
+        }
+        Ok(sandbox)
+    }
+
+    /// Kills the API server. Its data and its port stay, for [`Self::restart_api_server`].
+    pub fn stop_api_server(&self) {
+        self.plane.lock().family.kill(API_SERVER);
+    }
+
+    /// Kills the API server if it is running, starts it again, and returns once it is ready.
+    pub async fn restart_api_server(&self) -> Result<(), Error> {
+        self.stop_api_server();
+        self.start_api_server().await
+    }
+
+    /// Fails if one of the programs has exited by itself.
+    pub fn check(&self) -> Result<(), Error> {
+        self.plane.lock().family.check()
+    }
+
+    /// Waits until a new namespace accepts Pods.
+    pub(crate) async fn wait_for_namespace(&self, name: &str) -> Result<(), Error> {
+        if self.node.is_none() {
+            return Ok(());
+        }
+        self.wait_for(CONTROLLER_MANAGER, &format!("/api/v1/namespaces/{name}/serviceaccounts/default")).await
+    }
+
+    async fn start_api_server(&self) -> Result<(), Error> {
+        self.plane.lock().start_api_server()?;
+        self.wait_for(API_SERVER, "/readyz").await?;
+        self.wait_for(API_SERVER, "/api/v1/namespaces/default/services/kubernetes").await
+    }
+
+    async fn wait_for(&self, program: &'static str, path: &str) -> Result<(), Error> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        while Instant::now() < deadline {
+            if let Ok(Ok(true)) = tokio::time::timeout(PROBE_TIMEOUT, self.probe(path)).await {
+                return Ok(());
+            }
+            self.check()?;
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Err(Error::NotReady { program, log: self.plane.lock().family.log(program) })
+    }
+
+    async fn probe(&self, path: &str) -> Result<bool, Box<dyn std::error::Error + Send + Sync>> {
+        // kube logs a refused connection as an error, and here it is expected.
+        tokio::net::TcpStream::connect(self.address()).await?;
+        let request = http::Request::get(path).body(kube::client::Body::empty())?;
+        Ok(self.client().send(request).await?.status().is_success())
+    }
+}
+
+impl Deref for Sandbox {
+    type Target = Access;
+
+    fn deref(&self) -> &Access {
+        &self.admin
+    }
+}
