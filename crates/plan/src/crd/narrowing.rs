@@ -5,7 +5,6 @@ use std::{
     fmt,
 };
 
-use moorline_manifest::Meta;
 use regex::Regex;
 use serde_json::Value;
 
@@ -49,21 +48,6 @@ impl Narrowing {
     pub fn harms(&self, object: &Value) -> bool {
         any_at(object, &self.path, &|value| !value.is_null() && self.rule.is_broken_by(value))
     }
-
-    /// Whether applying `desired` over `stored` as `manager` undoes the harm: the manifest fits, and
-    /// nobody else has set the field, so it changes or leaves on purpose.
-    pub fn is_mended_by(&self, desired: &Value, stored: &Value, manager: &str) -> bool {
-        if let Rule::Required(name) = &self.rule {
-            let sets_it = any_at(desired, &self.path, &|parent| parent.get(name).is_some());
-            return sets_it && !self.harms(desired);
-        }
-        let entries = stored.metadata()["managedFields"].as_array().into_iter().flatten();
-        let mut owners = entries.filter(|entry| owns(&entry["fieldsV1"], &self.path)).peekable();
-        self.rule != Rule::Unserved
-            && !self.harms(desired)
-            && owners.peek().is_some()
-            && owners.all(|entry| entry["manager"] == manager)
-    }
 }
 
 fn any_at(value: &Value, path: &[Step], test: &dyn Fn(&Value) -> bool) -> bool {
@@ -77,23 +61,6 @@ fn any_at(value: &Value, path: &[Step], test: &dyn Fn(&Value) -> bool) -> bool {
         (Step::Items, Value::Array(items)) => items.iter().any(descend),
         _ => false,
     }
-}
-
-/// Whether a `fieldsV1` set reaches `path`, or ends at an atomic value that holds it.
-fn owns(fields: &Value, path: &[Step]) -> bool {
-    let (Some(fields), Some((step, rest))) = (fields.as_object(), path.split_first()) else {
-        return fields.is_object();
-    };
-    fields.is_empty()
-        || fields.iter().any(|(key, child)| {
-            let leads_on = match (step, key.strip_prefix("f:")) {
-                (Step::Field(wanted), Some(name)) => wanted == name,
-                (Step::Others(known), Some(name)) => !known.contains(name),
-                (Step::Items, None) => key != ".",
-                _ => false,
-            };
-            leads_on && owns(child, rest)
-        })
 }
 
 impl Rule {

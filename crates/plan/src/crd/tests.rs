@@ -174,15 +174,3 @@ fn what_the_server_rejects_comes_with_advice() {
     assert!(rejections[0].contains("scope cannot change from Namespaced to Cluster"));
     assert!(rejections[1].ends_with("stores another version, then run `moorline migrate boats.example.com`"));
 }
-
-#[test]
-fn a_manifest_may_give_up_only_the_fields_that_are_its_own() {
-    let old = map(json!({"a": {"type": "string"}}));
-    let change = CrdChange::between(&with_spec(&old), &with_spec(&map(json!({}))));
-    let removal = &change.narrowings["v1"][0];
-    let entry = json!({"manager": "us", "fieldsV1": {"f:spec": {"f:a": {}}}});
-    let stored = json!({"metadata": {"managedFields": [entry]}, "spec": {"a": "x"}});
-    assert!(removal.is_mended_by(&json!({"spec": {}}), &stored, "us"));
-    assert!(!removal.is_mended_by(&json!({"spec": {}}), &stored, "another"));
-    assert!(!removal.is_mended_by(&stored, &stored, "us"));
-}

@@ -147,7 +147,8 @@ impl<'a> Compiler<'a> {
         self.nodes.len() - 1
     }
 
-    /// Server-side apply takes undeclared fields anywhere below a node that keeps them: `is_open`.
+    /// A list that keeps undeclared fields passes that on to its items, as `is_open`. A map does not:
+    /// the server would take such a field below it, and then drop it without a word.
     fn node(&mut self, definition: &Definition, is_open: bool) -> Node {
         let is_open = is_open || definition.keeps_unknown;
         if definition.is_int_or_string || definition.format == "int-or-string" {
@@ -170,14 +171,14 @@ impl<'a> Compiler<'a> {
     fn map(&mut self, definition: &Definition, is_open: bool) -> Node {
         let declared = definition.properties.iter();
         let mut fields: BTreeMap<_, _> =
-            declared.map(|(name, field)| (name.clone(), self.add(field, is_open))).collect();
+            declared.map(|(name, field)| (name.clone(), self.add(field, false))).collect();
         if definition.is_resource {
             let metadata = self.add(&object_meta(), false);
             let implied = [("apiVersion", STRING), ("kind", STRING), ("metadata", metadata)];
             fields.extend(implied.map(|(name, node)| (name.to_owned(), node)));
         }
         let others = match &definition.additional_properties {
-            Some(Additional::Typed(values)) => Some(self.add(values, is_open)),
+            Some(Additional::Typed(values)) => Some(self.add(values, false)),
             Some(Additional::Allowed(allowed)) => allowed.then_some(ANY),
             None => (is_open || fields.is_empty()).then_some(ANY),
         };

@@ -107,11 +107,14 @@ fn a_crd_implies_type_and_metadata() {
 fn free_form_parts_take_any_field_but_keep_their_declared_types() {
     let schema = crd_schema(json!({
         "type": "object", "x-kubernetes-preserve-unknown-fields": true,
-        "properties": {"size": {"type": "integer"}},
+        "properties": {"size": {"type": "integer"}, "hull": {"type": "object", "properties": {"beam": {}}}},
     }));
     assert_eq!(
-        messages(&schema, json!({"spec": {"extra": {"a": 1}, "size": true}})),
-        ["spec.size must be a whole number, not a boolean"]
+        messages(&schema, json!({"spec": {"extra": {"a": 1}, "hull": {"bean": 1}, "size": true}})),
+        [
+            "unknown field spec.hull.bean (the nearest valid name is beam)",
+            "spec.size must be a whole number, not a boolean"
+        ]
     );
 }
 
