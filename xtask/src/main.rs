@@ -1,3 +1,23 @@
-//! Benchmarks, conformance runs and packaging.
+//! Benchmarks, conformance runs and packaging. Run it as `cargo xtask`.
 
-fn main() {}
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "tables go to stdout, and progress to stderr")]
+
+mod bench;
+mod binary;
+
+use clap::Parser;
+
+/// Development tasks for moorline.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time `moorline apply` against kubectl, Helm and the floor
+    Bench(bench::Args),
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Bench(args) => bench::run(args).await,
+    }
+}

@@ -1,0 +1,86 @@
+//! `cargo xtask bench`. The method is in `docs/benchmarks.md`.
+
+mod cases;
+mod floor;
+mod ready;
+mod report;
+mod timing;
+mod tool;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use moorline_sandbox::programs::{Program, Store};
+
+use self::tool::Tool;
+use crate::binary::Binary;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
+
+    /// How often each measurement is taken
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+
+    /// The size of the workload; `large` has 10 times as many objects, and `crowded` 50 times
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(5..))]
+    objects: u32,
+
+    /// Peers to leave out
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+    without: Vec<Tool>,
+
+    #[command(flatten)]
+    binary: Binary,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Case {
+    /// First apply, nothing changed and one object changed, on loopback
+    Near,
+    /// First apply and nothing changed, at a 20 ms round trip
+    Far,
+    /// Time and peak memory at 10 times the size
+    Large,
+    /// A 10-object app in an empty cluster and in a full one
+    Crowded,
+    /// From the last object's readiness to the exit
+    Ready,
+}
+
+/// What every case needs.
+struct Bench {
+    rounds: u32,
+    objects: usize,
+    peers: Vec<Tool>,
+    moorline: PathBuf,
+    kubectl: PathBuf,
+    helm: PathBuf,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let store = Store::from_env();
+    let bench = Bench {
+        rounds: args.rounds,
+        objects: args.objects.try_into()?,
+        peers: Tool::PEERS.into_iter().filter(|peer| !args.without.contains(peer)).collect(),
+        moorline: args.binary.get()?,
+        kubectl: store.fetch(Program::Kubectl).await?,
+        helm: store.fetch(Program::Helm4).await?,
+    };
+    for case in if args.cases.is_empty() { Case::value_variants() } else { &args.cases } {
+        let table = match case {
+            Case::Near => cases::near(&bench).await?,
+            Case::Far => cases::far(&bench).await?,
+            Case::Large => cases::large(&bench).await?,
+            Case::Crowded => cases::crowded(&bench).await?,
+            Case::Ready => ready::run(&bench).await?,
+        };
+        println!("{table}");
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! Times one program.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+const MEMORY_INTERVAL: Duration = Duration::from_millis(10);
+
+pub(super) struct Sample {
+    pub(super) time: Duration,
+    pub(super) ended: Instant,
+    pub(super) peak_kib: u64,
+    pub(super) stdout: String,
+}
+
+/// A command that sees none of the user's settings, clusters or proxies.
+pub(super) fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.env_clear().env("HOME", home).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+}
+
+/// From the start of the process to its exit, which must be a success.
+pub(super) fn measure(command: &mut Command) -> Result<Sample> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let start = Instant::now();
+    let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
+    let (pid, (running, exited)) = (child.id(), mpsc::channel::<()>());
+    let memory = thread::spawn(move || {
+        let mut peak = 0;
+        while exited.recv_timeout(MEMORY_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(high_water_kib(pid).unwrap_or_default());
+        }
+        peak
+    });
+    let output = child.wait_with_output()?;
+    let ended = Instant::now();
+    drop(running);
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    ensure!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
+    Ok(Sample { time: ended - start, ended, peak_kib: memory.join().unwrap_or_default(), stdout })
+}
+
+/// `getrusage` will not do: a child's figure there starts from its parent's.
+fn high_water_kib(pid: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
+}
