@@ -1,1 +1,39 @@
 //! Apply, await and prune a set of Kubernetes objects.
+//!
+//! Make a [`Cluster`] from a client, and start a [`Run`] with an [`App`], its objects and [`Options`].
+//! The run is a stream of [`Event`]s that ends in a [`Report`]. The engine never prints, and takes no
+//! paths to manifests. `examples/embed.rs` is a whole program.
+
+mod api;
+mod cluster;
+mod crd_change;
+mod discovery;
+mod error;
+mod event;
+mod import;
+mod inventory;
+mod options;
+mod reconcile;
+mod report;
+mod run;
+mod session;
+mod status;
+mod validate;
+mod wait;
+
+pub use api::ApiError;
+pub use cluster::Cluster;
+pub use discovery::Capabilities;
+pub use error::{Error, ErrorKind};
+pub use event::{Event, Failure, Plan, Question, Removal, Step};
+pub use import::Import;
+pub use inventory::AppSummary;
+pub use moorline_manifest::{GroupKind, Object, ObjectId, Origin};
+pub use moorline_plan::{
+    APP_LABEL, Action, App, Diff, FieldChange, InvalidApp, Phase, Problem, Siblings,
+    guard::{Allow, Budget, Fate, Guard, InvalidAllow, InvalidBudget, Prunable, Refusal},
+};
+pub use moorline_status::{Readiness, Rules};
+pub use options::{DryRun, Options, Reach, Recheck, Validation};
+pub use report::{Report, Summary};
+pub use run::{Run, Stopper};

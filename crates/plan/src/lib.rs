@@ -1,4 +1,38 @@
 //! What a run would change, in which order, and what guards against it.
+//!
+//! Everything here is a pure function of manifests, an inventory and what was read from a cluster.
+//! `moorline-engine` does the reading and the writing.
 
+mod app;
+mod change;
 pub mod crd;
+mod desired;
+mod diff;
+mod digest;
+pub mod fields;
+#[cfg(test)]
+mod fixtures;
+pub mod guard;
+mod hook;
+pub mod kinds;
+mod live;
+mod member;
+pub mod order;
+mod owner;
+mod problem;
+mod redact;
 pub mod schema;
+mod siblings;
+
+pub use app::{APP_LABEL, App, InvalidApp};
+pub use change::{Action, Need};
+pub use desired::Desired;
+pub use diff::{Diff, FieldChange};
+pub use digest::Digest;
+pub use hook::{Hook, Phase};
+pub use live::{Live, Metadata, OwnerReference};
+pub use member::{Member, Members};
+pub use owner::{Owner, Tool};
+pub use problem::Problem;
+pub use redact::{HIDDEN, Redactor};
+pub use siblings::Siblings;

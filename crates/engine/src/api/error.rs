@@ -1,0 +1,199 @@
+//! Why a request failed, and whether trying again can help.
+
+use std::{error::Error as _, time::Duration};
+
+use kube::core::{Status, response::StatusCause};
+
+/// A server's message is cut here. It can hold a dump of the whole object.
+const MAX_MESSAGE: usize = 2_000;
+
+/// A request that did not succeed. No known Secret value is in its message.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApiError {
+    /// The server answered with an error.
+    #[error("{}", .0.message)]
+    Status(Box<Status>),
+    /// The server could not be reached, or the connection broke.
+    #[error("no answer from the server: {0}")]
+    Connection(String),
+    /// The request could not be made, for want of credentials or of trust in the server.
+    #[error("{0}")]
+    Client(String),
+    /// The answer is not what the Kubernetes API promises.
+    #[error("the server's answer cannot be read: {0}")]
+    Malformed(String),
+    /// The run's time ran out.
+    #[error("the time ran out")]
+    TimedOut,
+    /// The run was stopped.
+    #[error("the run was stopped")]
+    Stopped,
+}
+
+/// How long a failure is worth retrying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Transience {
+    /// The same request would get the same answer.
+    Final,
+    /// It may be a hiccup, or an API that is down for good.
+    Brief,
+    /// It is known to pass.
+    Passing,
+}
+
+impl ApiError {
+    /// The HTTP status code, if the server answered.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    pub(crate) fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Status(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    /// Whether the run as a whole is over, whatever this request was for.
+    pub(crate) fn ends_run(&self) -> bool {
+        matches!(self, Self::Connection(_) | Self::Client(_) | Self::TimedOut | Self::Stopped)
+            || self.code() == Some(401)
+    }
+
+    /// What a 404 says is missing, as plural and name. A type that is not served names nothing.
+    pub(crate) fn missing(&self) -> Option<(&str, &str)> {
+        let details = self.status().filter(|status| status.code == 404)?.details.as_ref()?;
+        (!details.name.is_empty()).then_some((&details.kind, &details.name))
+    }
+
+    pub(crate) fn causes(&self) -> &[StatusCause] {
+        self.status().and_then(|status| status.details.as_ref()).map_or(&[], |details| &details.causes)
+    }
+
+    /// An error body is a `Status`, or plain text from a proxy or from priority and fairness.
+    pub(crate) fn from_reply(code: http::StatusCode, body: &[u8], scrub: impl Fn(&str) -> String) -> Self {
+        let mut status = serde_json::from_slice::<Status>(body).unwrap_or_default();
+        if status.message.is_empty() {
+            status.message = format!("{code} {}", String::from_utf8_lossy(body).trim()).trim().to_owned();
+        }
+        status.code = code.as_u16();
+        let causes = status.details.iter_mut().flat_map(|details| &mut details.causes);
+        for message in causes.map(|cause| &mut cause.message).chain([&mut status.message]) {
+            *message = shorten(scrub(message));
+        }
+        Self::Status(Box::new(status))
+    }
+
+    pub(crate) fn transience(&self, is_write: bool) -> Transience {
+        let status = match self {
+            Self::Connection(_) => return Transience::Passing,
+            Self::Status(status) => status,
+            _ => return Transience::Final,
+        };
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| status.message.contains(phrase));
+        match status.code {
+            _ if says(&["denied the request", "denied request"]) => Transience::Final,
+            429 => Transience::Passing,
+            500 if says(&["failed calling webhook"]) => Transience::Passing,
+            500 if says(&["failed to create typed", "failed to create manager", "duplicate entries"]) => {
+                Transience::Final
+            }
+            500 if is_write && says(&["conversion webhook", "etcdserver:"]) && !says(&["too large"]) => {
+                Transience::Passing
+            }
+            502..=504 if is_write => Transience::Passing,
+            // A read of an aggregated API with no backend gets a 503 for as long as one cares to ask.
+            408 | 500 | 502..=504 => Transience::Brief,
+            _ => Transience::Final,
+        }
+    }
+
+    pub(crate) fn no_answer_within(time: Duration) -> Self {
+        Self::Connection(format!("nothing came within {} s", time.as_secs()))
+    }
+}
+
+/// Keeps both ends, since the server says what is wrong only after its dump.
+fn shorten(message: String) -> String {
+    if message.len() <= MAX_MESSAGE {
+        return message;
+    }
+    let head = message.floor_char_boundary(MAX_MESSAGE / 2);
+    let tail = message.ceil_char_boundary(message.len() - MAX_MESSAGE / 2);
+    format!("{} [...] {}", &message[..head], &message[tail..])
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        let mut causes: Vec<_> = std::iter::successors(error.source(), |cause| (*cause).source())
+            .map(ToString::to_string)
+            .collect();
+        causes.dedup();
+        let text = if causes.is_empty() { error.to_string() } else { causes.join(": ") };
+        match error {
+            kube::Error::Api(status) => Self::Status(status),
+            kube::Error::SerdeError(error) => error.into(),
+            kube::Error::HyperError(_) | kube::Error::Service(_) | kube::Error::ReadEvents(_)
+                if !text.contains("certificate") =>
+            {
+                Self::Connection(text)
+            }
+            _ => Self::Client(text),
+        }
+    }
+}
+
+/// Gives only the place, since serde's own message quotes the value that it did not expect.
+impl From<serde_json::Error> for ApiError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(format!("unexpected JSON at line {}, column {}", error.line(), error.column()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Transience::*, *};
+
+    #[test]
+    fn only_what_can_pass_is_retried() {
+        let cases = [
+            (429, "Too many requests", Passing, Passing),
+            (500, r#"failed calling webhook "w": connection refused"#, Passing, Passing),
+            (500, r#"admission webhook "w" denied the request"#, Final, Final),
+            (
+                500,
+                "failed to create typed patch object: .spec.bad: field not declared in schema",
+                Final,
+                Final,
+            ),
+            (500, "etcdserver: leader changed", Brief, Passing),
+            (500, "something else", Brief, Brief),
+            (503, "service unavailable", Brief, Passing),
+            (403, "forbidden", Final, Final),
+            (422, "invalid", Final, Final),
+        ];
+        for (code, body, on_read, on_write) in cases {
+            let error = ApiError::from_reply(code.try_into().unwrap(), body.as_bytes(), str::to_owned);
+            assert_eq!((error.transience(false), error.transience(true)), (on_read, on_write), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_long_message_keeps_its_conclusion() {
+        let message = shorten(format!("{}: field is immutable", "é".repeat(5_000)));
+        assert!(message.len() < 2_100 && message.ends_with("field is immutable"));
+    }
+}

@@ -1,0 +1,123 @@
+//! Sending a request: within the request limit, the lock and the run's time, with bounded retries.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, header};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep};
+
+use super::{ApiError, Page, Request, error::Transience};
+use crate::{Event, session::Session};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+const BRIEF_ATTEMPTS: u32 = 5;
+/// The server gives up on a request after 60 s, so silence for longer is a dead connection.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(70);
+/// Until the server has answered once, silence is more likely a wrong address than a slow answer.
+const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A write that is under way when the run ends gets this long, so that its result can be recorded.
+const WRITE_GRACE: Duration = Duration::from_secs(5);
+const PAGE_SIZE: &str = "2000";
+
+impl Session {
+    /// Sends a request and parses the reply.
+    pub(crate) async fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T, ApiError> {
+        Ok(serde_json::from_slice(&self.send(request).await?)?)
+    }
+
+    /// Reads one object, if it exists. A type that is not served is an error, and not an absence.
+    pub(crate) async fn find<T: DeserializeOwned>(&self, request: &Request) -> Result<Option<T>, ApiError> {
+        match self.call(request).await {
+            Err(error) if error.missing().is_some() => Ok(None),
+            reply => reply.map(Some),
+        }
+    }
+
+    /// Reads every page of a list.
+    pub(crate) async fn list<T: DeserializeOwned>(&self, request: Request) -> Result<Vec<T>, ApiError> {
+        let first = request.query("limit", PAGE_SIZE);
+        let (mut items, mut next) = (Vec::new(), Some(first.clone()));
+        while let Some(request) = next {
+            let page: Page<T> = self.call(&request).await?;
+            next = page.next().map(|token| first.clone().query("continue", token));
+            items.extend(page.into_items());
+        }
+        Ok(items)
+    }
+
+    /// Sends a request until it succeeds, fails for good, or the run ends.
+    pub(crate) async fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
+        let (began, mut pause, mut attempts) = (Instant::now(), FIRST_PAUSE, 0);
+        loop {
+            attempts += 1;
+            let error = match self.attempt(request).await {
+                Ok(body) => return Ok(body),
+                Err(error) => error,
+            };
+            let again = match error.transience(request.is_write()) {
+                Transience::Passing if self.cluster().has_answered() && !self.is_hopeless(&error) => true,
+                Transience::Passing | Transience::Brief => {
+                    attempts < BRIEF_ATTEMPTS && began.elapsed() < FIRST_CONTACT_TIMEOUT
+                }
+                Transience::Final => false,
+            };
+            // The last real error says more than "the time ran out".
+            if !again || Instant::now() + pause >= self.deadline() {
+                return Err(error);
+            }
+            if attempts == BRIEF_ATTEMPTS {
+                self.emit_once(Event::Retrying { reason: error.to_string() });
+            }
+            self.pause(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await?;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    /// No conversion webhook will ever answer in a rehearsal.
+    fn is_hopeless(&self, error: &ApiError) -> bool {
+        self.is_rehearsal() && error.to_string().contains("conversion webhook")
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Bytes, ApiError> {
+        let _permit = self.within_run(self.admission(request.is_write())).await?;
+        let patience = if self.cluster().has_answered() { ATTEMPT_TIMEOUT } else { FIRST_CONTACT_TIMEOUT };
+        let grace = if request.is_write() { WRITE_GRACE } else { Duration::ZERO };
+        let (head, body) = tokio::select! {
+            reply = self.exchange(request) => reply?,
+            () = sleep(patience) => return Err(ApiError::no_answer_within(patience)),
+            ended = async { let ended = self.ended().await; sleep(grace).await; ended } => return Err(ended),
+        };
+        self.cluster().note_answer();
+        for warning in
+            head.headers.get_all(header::WARNING).iter().filter_map(|value| warning_text(value.as_bytes()))
+        {
+            self.warn(warning);
+        }
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        // Waiting with the permit in hand makes every run on this cluster give way with us.
+        if let Some(wait) = retry_after(&head.headers).filter(|_| head.status == 429) {
+            self.pause(wait).await.ok();
+        }
+        Err(ApiError::from_reply(head.status, &body, |text| self.scrub(text)))
+    }
+
+    async fn exchange(&self, request: &Request) -> Result<(http::response::Parts, Bytes), ApiError> {
+        let (head, body) = self.cluster().client().send(request.to_http()?).await?.into_parts();
+        Ok((head, body.collect_bytes().await?))
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    Some(LONGEST_RETRY_AFTER.min(Duration::from_secs(seconds)))
+}
+
+/// The text of `299 - "text"`, whose quoting is a subset of JSON's.
+fn warning_text(header: &[u8]) -> Option<String> {
+    serde_json::from_slice(header.splitn(3, |byte| *byte == b' ').nth(2)?).ok()
+}

@@ -1,0 +1,86 @@
+//! A cluster as one identity sees it, and what all runs under that identity share.
+
+use std::{
+    any::{Any, TypeId},
+    collections::HashMap,
+    fmt,
+    num::NonZeroUsize,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// A server takes the most writes a second at about this many in flight.
+const DEFAULT_CONCURRENCY: usize = 32;
+
+/// The entry to the engine: a client, with the discovery, schemas and watches that its runs share.
+///
+/// Clones are cheap and share all of it. What is read through one `Cluster` is used for every run on
+/// it, so make one for each identity.
+#[derive(Clone)]
+pub struct Cluster(Arc<Inner>);
+
+struct Inner {
+    client: kube::Client,
+    permits: Arc<Semaphore>,
+    answered: AtomicBool,
+    caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Cluster {
+    /// Runs with at most 32 requests in flight.
+    ///
+    /// The engine retries by itself, so turn the client's own retries off, as [`crate::connect`] does.
+    pub fn new(client: kube::Client) -> Self {
+        Self::build(client, Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)))
+    }
+
+    /// Runs with at most `concurrency` requests in flight, over all runs.
+    pub fn with_concurrency(client: kube::Client, concurrency: NonZeroUsize) -> Self {
+        Self::build(client, Arc::new(Semaphore::new(concurrency.get().min(Semaphore::MAX_PERMITS))))
+    }
+
+    /// The same cluster under another identity. Only the limit on requests in flight is shared.
+    #[must_use]
+    pub fn as_identity(&self, client: kube::Client) -> Self {
+        Self::build(client, Arc::clone(&self.0.permits))
+    }
+
+    fn build(client: kube::Client, permits: Arc<Semaphore>) -> Self {
+        Self(Arc::new(Inner { client, permits, answered: AtomicBool::new(false), caches: Mutex::default() }))
+    }
+
+    /// The client through which this cluster is reached.
+    pub fn client(&self) -> &kube::Client {
+        &self.0.client
+    }
+
+    /// The one `T` that all runs on this cluster share. Each module keeps its own cache this way.
+    pub(crate) fn shared<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut caches = self.0.caches.lock();
+        let cache = caches.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        Arc::clone(cache).downcast().unwrap_or_default()
+    }
+
+    pub(crate) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
+        self.0.permits.acquire().await.ok()
+    }
+
+    pub(crate) fn has_answered(&self) -> bool {
+        self.0.answered.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_answer(&self) {
+        self.0.answered.store(true, Ordering::Relaxed);
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").finish_non_exhaustive()
+    }
+}

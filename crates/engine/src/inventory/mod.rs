@@ -1,0 +1,11 @@
+//! The record of what an app holds, and the lock on it.
+
+mod format;
+mod list;
+mod lock;
+mod store;
+
+pub(crate) use format::{State, is_reserved};
+pub use list::AppSummary;
+pub(crate) use lock::{Locked, load_when_free, run_id};
+pub(crate) use store::Inventory;

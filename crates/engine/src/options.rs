@@ -1,0 +1,140 @@
+//! What a caller can decide about a run.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use moorline_manifest::ObjectId;
+use moorline_plan::{
+    Siblings,
+    guard::{Allow, Budget, Prunable},
+};
+use moorline_status::Rules;
+
+use crate::Import;
+
+/// The settings of a run. The default waits, prunes and lifts no guard.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The namespace of objects that name none.
+    pub namespace: String,
+    /// Creates that namespace if it is missing, without tracking it.
+    pub create_namespace: bool,
+    /// Where the app's objects may be.
+    pub reach: Reach,
+    /// The time for the whole run.
+    pub timeout: Duration,
+    /// Waits until every object is ready. Without it, pruning follows the last apply at once.
+    pub wait: bool,
+    /// Deletes members that left the input. Without it they stay tracked, and nothing is replaced.
+    pub prune: bool,
+    /// The kinds that may be pruned.
+    pub prunable: Prunable,
+    /// The most members that may be deleted.
+    pub budget: Budget,
+    /// Exceptions to the guards.
+    pub allow: Vec<Allow>,
+    /// How to tell that an object is unchanged.
+    pub recheck: Recheck,
+    /// What to do about fields that the schema does not declare.
+    pub validation: Validation,
+    /// Where schemas are kept between processes.
+    pub cache_dir: Option<PathBuf>,
+    /// Other tools' records to start from.
+    pub imports: Vec<Import>,
+    /// The other apps of the same change.
+    pub siblings: Arc<Siblings>,
+    /// Users' readiness rules.
+    pub rules: Arc<Rules>,
+    /// Emits [`Event::Question`](crate::Event::Question) before a plan that deletes, and awaits the answer.
+    pub ask: bool,
+    /// Emits [`Event::Diff`](crate::Event::Diff) for each object that changes. An apply pays a read for it.
+    pub diff: bool,
+    /// The cluster is a sandbox: what needs a controller that does not run there counts as accepted.
+    pub rehearsal: bool,
+    /// How long this run's lock must be seen unchanged before another run takes it over.
+    pub lease: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            namespace: "default".to_owned(),
+            create_namespace: false,
+            reach: Reach::default(),
+            timeout: Duration::from_secs(5 * 60),
+            wait: true,
+            prune: true,
+            prunable: Prunable::default(),
+            budget: Budget::default(),
+            allow: Vec::new(),
+            recheck: Recheck::default(),
+            validation: Validation::default(),
+            cache_dir: None,
+            imports: Vec::new(),
+            siblings: Arc::default(),
+            rules: Arc::default(),
+            ask: false,
+            diff: false,
+            rehearsal: false,
+            lease: Duration::from_secs(15),
+        }
+    }
+}
+
+impl Options {
+    /// Whether an object is within the app's reach.
+    pub(crate) fn reaches(&self, id: &ObjectId) -> bool {
+        match self.reach {
+            Reach::Anywhere => true,
+            Reach::NamespaceAndCluster => id.namespace.is_empty() || id.namespace == self.namespace,
+            Reach::Namespace => id.namespace == self.namespace,
+        }
+    }
+}
+
+/// Where an app's objects may be. Others are an error in the input, and are never pruned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// In any namespace, or cluster-scoped.
+    #[default]
+    Anywhere,
+    /// In [`Options::namespace`], or cluster-scoped.
+    NamespaceAndCluster,
+    /// Only in [`Options::namespace`].
+    Namespace,
+}
+
+/// How to tell that an object is unchanged.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recheck {
+    /// By its UID, digest and fingerprint.
+    #[default]
+    Shortcut,
+    /// By a dry run of each object. It finds what the shortcut cannot see, and writes only what differs.
+    DryRun,
+    /// By applying each object.
+    Apply,
+}
+
+/// What to do about fields that the schema does not declare.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Validation {
+    /// Refuse the input.
+    #[default]
+    Strict,
+    /// Drop each with a warning.
+    Warn,
+}
+
+/// Who judges a preview.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DryRun {
+    /// The plan alone.
+    Client,
+    /// The server too, by a dry run of each write. [`Options::diff`] needs this.
+    Server,
+}

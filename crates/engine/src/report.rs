@@ -1,0 +1,130 @@
+//! How a run ended.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use moorline_manifest::ObjectId;
+use moorline_plan::{Action, Diff, guard::Fate};
+use moorline_status::Readiness;
+use serde::Serialize;
+
+use crate::{Error, Event, Failure, Plan, Removal};
+
+/// All that a run's events said, and its outcome.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// The last plan, if the run got so far.
+    pub plan: Option<Arc<Plan>>,
+    /// What was done to each object that was sent, or that needed no sending.
+    pub applied: BTreeMap<ObjectId, Action>,
+    /// How each object that was awaited stood at the end.
+    pub readiness: BTreeMap<ObjectId, Readiness>,
+    /// What became of the members that left the input.
+    pub removals: Vec<Removal>,
+    /// The changed fields, if [`Options::diff`](crate::Options::diff) asked for them.
+    pub diffs: Vec<Arc<Diff>>,
+    /// The objects that failed.
+    pub failures: Vec<Failure>,
+    /// The objects that were not sent because of a failure.
+    pub skipped: Vec<ObjectId>,
+    /// The warnings.
+    pub warnings: Vec<String>,
+    /// Why the run did not succeed.
+    pub error: Option<Error>,
+}
+
+/// The counts of a [`Report`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// Objects that were made.
+    pub created: usize,
+    /// Objects that were changed, with those adopted and replaced.
+    pub updated: usize,
+    /// Objects that needed no change.
+    pub unchanged: usize,
+    /// Members that were deleted.
+    pub pruned: usize,
+    /// Objects that were rejected, failed, or were not ready or gone in time.
+    pub failed: usize,
+    /// Those of the updated that were not the app's before.
+    pub adopted: usize,
+    /// Those of the updated that were deleted and made again.
+    pub replaced: usize,
+    /// Objects that were not sent because of a failure.
+    pub skipped: usize,
+    /// Members that were left in the cluster and are no longer tracked.
+    pub released: usize,
+    /// Members that left the input and are still tracked.
+    pub held: usize,
+    /// Objects that were seen to be ready.
+    pub ready: usize,
+    /// Objects that the server accepted and that give no sign of readiness.
+    pub accepted: usize,
+}
+
+impl Report {
+    /// The counts.
+    pub fn summary(&self) -> Summary {
+        let applied = |action| self.applied.values().filter(|done| **done == action).count();
+        let removed = |fate| self.removals.iter().filter(|removal| removal.fate == fate).count();
+        let seen = |readiness| self.readiness.values().filter(|seen| **seen == readiness).count();
+        let (adopted, replaced) = (applied(Action::Adopt), applied(Action::Replace));
+        Summary {
+            created: applied(Action::Create),
+            updated: applied(Action::Update) + adopted + replaced,
+            unchanged: applied(Action::Unchanged),
+            pruned: removed(Fate::Delete),
+            failed: self.failures.len(),
+            adopted,
+            replaced,
+            skipped: self.skipped.len(),
+            released: removed(Fate::Release),
+            held: removed(Fate::Hold),
+            ready: seen(Readiness::Ready),
+            accepted: seen(Readiness::Accepted),
+        }
+    }
+
+    /// Whether any object was changed, or in a preview would be.
+    pub fn has_changes(&self) -> bool {
+        let Summary { created, updated, pruned, released, .. } = self.summary();
+        created + updated + pruned + released > 0
+    }
+
+    /// Whether everything that was looked at is ready or accepted.
+    pub fn is_ready(&self) -> bool {
+        self.readiness.values().all(|readiness| matches!(readiness, Readiness::Ready | Readiness::Accepted))
+    }
+
+    /// The counts, or the reason why the run did not succeed.
+    pub fn into_result(self) -> Result<Summary, Error> {
+        let summary = self.summary();
+        self.error.map_or(Ok(summary), Err)
+    }
+
+    pub(crate) fn note(&mut self, event: &Event) {
+        match event {
+            Event::Planned(plan) => {
+                let unchanged = plan.steps.iter().filter(|step| step.action == Action::Unchanged);
+                self.applied = unchanged.map(|step| (step.object.clone(), step.action)).collect();
+                self.plan = Some(Arc::clone(plan));
+            }
+            Event::Applied { object, action } => drop(self.applied.insert(object.clone(), *action)),
+            Event::Readiness { object, readiness } => {
+                drop(self.readiness.insert(object.clone(), readiness.clone()))
+            }
+            Event::Removed(removal) => self.removals.push(removal.clone()),
+            Event::Diff(diff) => self.diffs.push(Arc::clone(diff)),
+            Event::Failed(failure) => self.failures.push(failure.clone()),
+            Event::Skipped { object, .. } => self.skipped.push(object.clone()),
+            Event::Warning { message } => self.warnings.push(message.clone()),
+            Event::LockBusy { .. }
+            | Event::Question(_)
+            | Event::Retrying { .. }
+            | Event::Hooks { .. }
+            | Event::Waiting
+            | Event::Deleting { .. } => {}
+        }
+    }
+}

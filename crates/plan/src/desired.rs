@@ -1,0 +1,221 @@
+//! An object of the input, made ready to be applied by one app.
+
+use std::borrow::Cow;
+
+use base64::{
+    Engine, alphabet,
+    engine::{GeneralPurpose, general_purpose::PAD},
+};
+use moorline_manifest::{Meta, Object, ObjectId};
+use serde_json::Value;
+
+use crate::{APP_LABEL, App, Digest, Hook, Live, Problem, fields::path};
+
+const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
+const IGNORE_FIELDS: &str = "moorline.dev/ignore-fields";
+const RECREATE: &str = "moorline.dev/recreate";
+pub(crate) const PRUNE: &str = "moorline.dev/prune";
+
+const GO_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+
+/// An object as an app wants it: labelled as the app's, with the digest of its manifest.
+#[derive(Clone, Debug)]
+pub struct Desired {
+    object: Object,
+    digest: Digest,
+    hook: Option<Hook>,
+}
+
+impl Desired {
+    /// Labels `object`, whose namespace is final, and checks the annotations that steer a run.
+    pub fn new(app: &App, mut object: Object) -> Result<Self, Problem> {
+        check_switches(&object)?;
+        check_secret_data(&object)?;
+        object.set_label(APP_LABEL, app.label());
+        Ok(Self { digest: digest_of(&object), hook: Hook::of(&object)?, object })
+    }
+
+    /// The object's identity.
+    pub fn id(&self) -> &ObjectId {
+        self.object.id()
+    }
+
+    /// The object as it is sent.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    /// The object, to drop fields that the server would refuse. The digest stays that of the manifest.
+    pub fn object_mut(&mut self) -> &mut Object {
+        &mut self.object
+    }
+
+    /// The digest of the manifest, without a Secret's values and without generated fields.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// How the object runs as a Helm hook, if it is one.
+    pub fn hook(&self) -> Option<&Hook> {
+        self.hook.as_ref()
+    }
+
+    /// Whether the object may be deleted and made again to change an immutable field.
+    pub fn may_recreate(&self) -> bool {
+        self.object.annotation(RECREATE) == Some("true")
+    }
+
+    /// Whether some fields are made up anew by each render.
+    pub fn has_generated_fields(&self) -> bool {
+        self.object.annotation(GENERATED_FIELDS).is_some()
+    }
+
+    /// The manifest, with the values that `live` has for its generated fields.
+    pub fn keeping_generated(&self, live: &Value) -> Value {
+        let mut body = self.object.value().clone();
+        for pointer in listed(&self.object, GENERATED_FIELDS) {
+            if let (Some(field), Some(kept)) = (body.pointer_mut(pointer), live.pointer(pointer)) {
+                field.clone_from(kept);
+            }
+        }
+        body
+    }
+
+    /// The JSON pointers of the fields that are never forced.
+    pub(crate) fn ignored_fields(&self) -> Vec<String> {
+        listed(&self.object, IGNORE_FIELDS)
+            .filter_map(|text| path::resolve(self.object.value(), text))
+            .collect()
+    }
+
+    /// Whether a live Secret holds our values. True of any other kind, whose digest covers them.
+    pub(crate) fn secret_values_match(&self, live: &Live) -> bool {
+        let Some(wanted) = self.object.value()["data"].as_object().filter(|_| self.id().is_secret()) else {
+            return true;
+        };
+        let held = live.secret_data();
+        wanted.iter().all(|(key, value)| {
+            let generated =
+                listed(&self.object, GENERATED_FIELDS).any(|field| field.strip_prefix("/data/") == Some(key));
+            held.get(key).is_some_and(|held| generated || held == value || decode(held) == decode(value))
+        })
+    }
+}
+
+/// A Secret's value as the server reads it: line breaks do not count, and null is empty.
+pub(crate) fn decode(value: &Value) -> Option<Vec<u8>> {
+    let text = if value.is_null() { "" } else { value.as_str()? };
+    GO_BASE64.decode(text.replace(['\r', '\n'], "")).ok()
+}
+
+fn listed<'a>(object: &'a Object, annotation: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    path::split_list(object.annotation(annotation).unwrap_or_default())
+}
+
+fn digest_of(object: &Object) -> Digest {
+    let mut value = Cow::Borrowed(object.value());
+    for pointer in listed(object, GENERATED_FIELDS) {
+        value.to_mut().pointer_mut(pointer).map(Value::take);
+    }
+    if object.id().is_secret() {
+        let data = value.to_mut().get_mut("data").and_then(Value::as_object_mut);
+        data.into_iter().flatten().for_each(|(_, secret)| *secret = Value::Null);
+    }
+    Digest::of(&value)
+}
+
+/// A misspelt switch must not pass for its default: `prune: "no"` would end in a deletion.
+fn check_switches(object: &Object) -> Result<(), Problem> {
+    for key in [PRUNE, RECREATE] {
+        if let Some(other) = object.annotation(key).filter(|value| !matches!(*value, "true" | "false")) {
+            return Err(Problem::in_annotation(
+                object,
+                key,
+                format!(r#"write "true" or "false", not {other:?}"#),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The server would refuse these too, but in words that quote the value.
+fn check_secret_data(object: &Object) -> Result<(), Problem> {
+    if !object.id().is_secret() {
+        return Ok(());
+    }
+    for field in ["data", "stringData"] {
+        let entries = match &object.value()[field] {
+            Value::Null => continue,
+            Value::Object(entries) => entries,
+            _ => return Err(Problem::new(object, &format!("/{field}"), format!("{field} must be a map"))),
+        };
+        for (key, value) in entries {
+            let fault = match value {
+                Value::Null => continue,
+                Value::String(_) if field == "stringData" || decode(value).is_some() => continue,
+                Value::String(_) => "is not base64: encode it, or move it to stringData",
+                _ => "is not a string: put it in quotes",
+            };
+            let pointer = format!("/{field}/{}", path::escape(key));
+            return Err(Problem::new(object, &pointer, format!("the value of {field}.{key} {fault}")));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::{app, desired, object};
+
+    #[test]
+    fn a_secrets_digest_covers_its_keys_and_not_its_values() {
+        let digest = |data| desired("v1", "Secret", "n", "s", json!({ "data": data })).digest();
+        assert_eq!(digest(json!({"a": "YQ=="})), digest(json!({"a": "Yg=="})));
+        assert_ne!(digest(json!({"a": "YQ=="})), digest(json!({"b": "YQ=="})));
+    }
+
+    #[test]
+    fn generated_fields_keep_their_live_values_and_stay_out_of_the_digest() {
+        let with = |salt| {
+            let metadata = json!({"annotations": {GENERATED_FIELDS: "/data/salt"}});
+            desired(
+                "v1",
+                "ConfigMap",
+                "n",
+                "c",
+                json!({"metadata": metadata, "data": {"salt": salt, "b": "new"}}),
+            )
+        };
+        assert_eq!(with("1").digest(), with("2").digest());
+        let body = with("1").keeping_generated(&json!({"data": {"salt": "0", "b": "old"}}));
+        assert_eq!(body["data"], json!({"salt": "0", "b": "new"}));
+    }
+
+    #[test]
+    fn secrets_are_compared_by_the_keys_that_we_apply() {
+        let secret = desired("v1", "Secret", "n", "s", json!({"data": {"a": "YW\nJj\n"}}));
+        let held = |data| serde_json::from_value::<Live>(json!({"metadata": {}, "data": data})).unwrap();
+        assert!(secret.secret_values_match(&held(json!({"a": "YWJj", "theirs": "eA=="}))));
+        assert!(!secret.secret_values_match(&held(json!({"a": "eA=="}))));
+        assert!(!secret.secret_values_match(&held(json!({}))));
+    }
+
+    #[test]
+    fn bad_values_are_named_and_never_quoted() {
+        for data in [json!({"pin": 4_711_471}), json!({"pin": "4711471!"}), json!("4711471")] {
+            let secret = object("v1", "Secret", "n", "s", json!({ "data": data }));
+            let problem = Desired::new(&app(), secret).unwrap_err().to_string();
+            assert!(problem.contains("data") && !problem.contains("4711471"), "{problem}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_keep_mark_is_an_error() {
+        let marked = object("v1", "ConfigMap", "n", "c", json!({"metadata": {"annotations": {PRUNE: "no"}}}));
+        assert!(Desired::new(&app(), marked).unwrap_err().message.contains(r#"not "no""#));
+    }
+}

@@ -1,0 +1,11 @@
+//! Who owns which field of an object, and how fields change hands.
+
+mod conflict;
+mod handover;
+pub(crate) mod path;
+pub(crate) mod set;
+
+pub use conflict::{Conflict, names_immutable_field};
+pub(crate) use handover::BOOKKEEPING;
+pub use handover::{Handover, release_patch};
+pub use path::locate;

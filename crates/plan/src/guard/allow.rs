@@ -1,0 +1,117 @@
+//! Exceptions to the guards.
+
+use std::{fmt, str::FromStr};
+
+use moorline_manifest::ObjectId;
+
+use super::Guard;
+
+/// Lifts one guard, for one object or for all.
+///
+/// It is written `GUARD`, `GUARD=KIND/NAME` or `GUARD=KIND/NAMESPACE/NAME`. The kind may be in any
+/// letter case and may carry its group, as in `deployment.apps`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allow {
+    guard: Guard,
+    /// An empty group stands for any.
+    object: Option<ObjectId>,
+}
+
+/// Why some text is not an [`Allow`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidAllow {
+    /// No guard has this name.
+    #[error("no guard is named {0:?}; the guards are {names}", names = Guard::ALL.iter().map(|guard| guard.name()).collect::<Vec<_>>().join(", "))]
+    Guard(String),
+    /// The part after `=` names no object.
+    #[error("{0:?} names no object: write KIND/NAMESPACE/NAME, or KIND/NAME if it has no namespace")]
+    Object(String),
+}
+
+impl Allow {
+    /// Lifts `guard` for every object.
+    pub fn all(guard: Guard) -> Self {
+        Self { guard, object: None }
+    }
+
+    /// Lifts `guard` for one object.
+    pub fn object(guard: Guard, object: &ObjectId) -> Self {
+        Self { guard, object: Some(object.clone()) }
+    }
+
+    /// Whether this lifts `guard` for an object, or with none for the whole run.
+    pub fn covers(&self, guard: Guard, object: Option<&ObjectId>) -> bool {
+        let names = |named: &ObjectId, id: &ObjectId| {
+            named.kind.eq_ignore_ascii_case(&id.kind)
+                && (named.group.is_empty() || named.group == id.group)
+                && (&named.namespace, &named.name) == (&id.namespace, &id.name)
+        };
+        self.guard == guard
+            && self.object.as_ref().is_none_or(|named| object.is_some_and(|id| names(named, id)))
+    }
+}
+
+impl FromStr for Allow {
+    type Err = InvalidAllow;
+
+    fn from_str(text: &str) -> Result<Self, InvalidAllow> {
+        let Some((guard, object)) = text.trim().split_once('=') else {
+            return text.trim().parse().map(Self::all);
+        };
+        // A space may follow the kind, as it does wherever an object is printed.
+        let parts: Vec<_> = object.split(['/', ' ']).collect();
+        let (kind, namespace, name) = match parts[..] {
+            [kind, name] if !parts.contains(&"") => (kind, "", name),
+            [kind, namespace, name] if !parts.contains(&"") => (kind, namespace, name),
+            _ => return Err(InvalidAllow::Object(object.to_owned())),
+        };
+        let (kind, group) = kind.split_once('.').unwrap_or((kind, ""));
+        Ok(Self::object(guard.parse()?, &ObjectId::new(group, kind, namespace, name)))
+    }
+}
+
+impl fmt::Display for Allow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.object {
+            None => write!(f, "{}", self.guard),
+            Some(id) => write!(f, "{}={}", self.guard, id.to_string().replacen(' ', "/", 1)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::guard::Refusal;
+
+    #[test]
+    fn an_exception_lifts_only_what_it_names() {
+        let claim = ObjectId::new("", "PersistentVolumeClaim", "n", "data");
+        let owner = ObjectId::new("apps", "StatefulSet", "n", "db");
+        let refusal = Refusal::new(Guard::DataLoss, &owner, "", vec![claim]);
+        assert_eq!(refusal.flag(), "--allow data-loss=StatefulSet/n/db");
+        let cases = [
+            ("data-loss", true),
+            ("data-loss=StatefulSet/n/db", true),
+            ("data-loss=statefulset.apps/n/db", true),
+            ("data-loss=StatefulSet n/db", true),
+            ("data-loss=PersistentVolumeClaim/n/data", true),
+            ("data-loss=StatefulSet.other.dev/n/db", false),
+            ("data-loss=StatefulSet/other/db", false),
+            ("data-loss=StatefulSet/db", false),
+            ("cascade", false),
+        ];
+        for (text, lifted) in cases {
+            assert_eq!(refusal.is_lifted(&[text.parse().unwrap()]), lifted, "{text}");
+        }
+    }
+
+    #[test]
+    fn malformed_exceptions_are_errors() {
+        for text in ["", "everything", "cascade=", "cascade=shop", "cascade=a//b", "cascade=a/b/c/d", "x=a/b"]
+        {
+            assert!(text.parse::<Allow>().is_err(), "{text}");
+        }
+    }
+}
