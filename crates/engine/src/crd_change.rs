@@ -1,13 +1,91 @@
 //! The reads behind the `crd-change` guard.
 
-use moorline_manifest::Object;
-use moorline_plan::guard::Refusal;
+use std::collections::BTreeSet;
 
-use crate::{Error, run::Scope};
+use moorline_manifest::{Meta, Object, ObjectId};
+use moorline_plan::{
+    crd::{self, CrdChange},
+    guard::{Guard, Refusal},
+};
+use serde_json::Value;
+
+use crate::{
+    ApiError, Error,
+    api::{Detail, Page, Request},
+    discovery::Resource,
+    error::Doing,
+    run::Scope,
+    session::Session,
+};
+
+/// Whole objects can be large, and only one page of them is held at a time.
+const PAGE_SIZE: &str = "500";
 
 /// The guard's objections to applying `crd` over the live CustomResourceDefinition of that name.
 ///
 /// The caller lifts those that the options allow.
-pub(crate) async fn refusals(_scope: Scope<'_>, _crd: &Object) -> Result<Vec<Refusal>, Error> {
-    Ok(Vec::new())
+pub(crate) async fn refusals(scope: Scope<'_>, crd: &Object) -> Result<Vec<Refusal>, Error> {
+    let live = scope.session.find(&Resource::crds().get(crd.id())).await;
+    let Some(live) = live.doing(format_args!("read {}", crd.id()))? else { return Ok(Vec::new()) };
+    let change = CrdChange::between(&live, crd.value());
+    Ok(refusal(scope.session, &live, &change, "changing").await?.into_iter().collect())
+}
+
+/// Tries `change` on the stored objects. `doing` is the verb with which the reason begins.
+pub(crate) async fn refusal(
+    session: &Session,
+    live: &Value,
+    change: &CrdChange,
+    doing: &str,
+) -> Result<Option<Refusal>, Error> {
+    let id = ObjectId::of(live);
+    let (mut reasons, mut at_risk) = (change.rejections.clone(), BTreeSet::new());
+    // A CRD that was never established has never had an object.
+    for resource in Resource::defined_by(live).iter().filter(|_| crd::is_established(live)) {
+        let Some(narrowings) = change.narrowings.get(&resource.version) else { continue };
+        let mut pages = Pages::of(resource, Detail::Whole);
+        loop {
+            let objects = match pages.next(session).await {
+                Ok(Some(objects)) => objects,
+                Ok(None) => break,
+                Err(error) if error.ends_run() => {
+                    return Err(error).doing(format_args!("list the objects of {id}"));
+                }
+                Err(error) => {
+                    reasons.push(format!("its schema narrows, and its objects cannot be listed: {error}"));
+                    break;
+                }
+            };
+            for narrowing in narrowings {
+                let mut harmed = objects.iter().filter(|object| narrowing.harms(object)).peekable();
+                if harmed.peek().is_some() && !reasons.contains(&narrowing.to_string()) {
+                    reasons.push(narrowing.to_string());
+                }
+                at_risk.extend(harmed.map(|object| resource.id(object.namespace(), object.name())));
+            }
+        }
+    }
+    let reason = format!("{doing} {id} is not safe: {}", reasons.join("; "));
+    Ok((!reasons.is_empty())
+        .then(|| Refusal::new(Guard::CrdChange, &id, reason, at_risk.into_iter().collect())))
+}
+
+/// All objects of a type, a page at a time.
+pub(crate) struct Pages {
+    first: Request,
+    next: Option<Request>,
+}
+
+impl Pages {
+    pub(crate) fn of(resource: &Resource, detail: Detail) -> Self {
+        let first = Request::list(resource, "", detail).query("limit", PAGE_SIZE);
+        Self { next: Some(first.clone()), first }
+    }
+
+    pub(crate) async fn next(&mut self, session: &Session) -> Result<Option<Vec<Value>>, ApiError> {
+        let Some(request) = self.next.take() else { return Ok(None) };
+        let page: Page<Value> = session.call(&request).await?;
+        self.next = page.next().map(|token| self.first.clone().query("continue", token));
+        Ok(Some(page.into_items()))
+    }
 }

@@ -12,6 +12,7 @@ mod error;
 mod event;
 mod import;
 mod inventory;
+mod migrate;
 mod options;
 mod reconcile;
 mod report;
@@ -28,6 +29,7 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, Failure, Plan, Question, Removal, Step};
 pub use import::Import;
 pub use inventory::AppSummary;
+pub use migrate::Migration;
 pub use moorline_manifest::{GroupKind, Object, ObjectId, Origin};
 pub use moorline_plan::{
     APP_LABEL, Action, App, Diff, FieldChange, InvalidApp, Phase, Problem, Siblings,

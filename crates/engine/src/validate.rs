@@ -1,18 +1,125 @@
 //! Checking objects against their schemas before any write.
 
-use moorline_manifest::Object;
+mod published;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::future::try_join_all;
+use moorline_manifest::{GroupKind, Object};
+use moorline_plan::{
+    Problem,
+    schema::{Fault, Finding, Schema},
+};
 use serde_json::Value;
 
-use crate::{Error, run::Scope};
+use crate::{ApiError, Error, Validation, api::Request, discovery::Resource, error::Doing, run::Scope};
+
+/// A kind at one version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Type {
+    kind: GroupKind,
+    version: String,
+}
+
+type Schemas = BTreeMap<Type, Arc<Schema>>;
+
+impl Type {
+    fn of(object: &Object) -> Self {
+        Self { kind: object.id().group_kind(), version: object.version().to_owned() }
+    }
+
+    fn is_defined_by(&self, crd: &Value) -> bool {
+        crd["spec"]["group"] == self.kind.group && crd["spec"]["names"]["kind"] == self.kind.kind
+    }
+
+    fn schema_in(&self, crd: &Value) -> Option<(Self, Arc<Schema>)> {
+        Some((self.clone(), Arc::new(Schema::of_crd(crd, &self.version)?)))
+    }
+}
 
 /// Checks the objects that are about to be written, against the input's `crds` or else the server's schemas.
 ///
 /// All faults come as one [`Error::Input`]. With `Validation::Warn`, undeclared fields are dropped
 /// from the objects, each with a warning.
 pub(crate) async fn check(
-    _scope: Scope<'_>,
-    _objects: &mut [&mut Object],
-    _crds: &[&Value],
+    scope: Scope<'_>,
+    objects: &mut [&mut Object],
+    crds: &[&Value],
 ) -> Result<(), Error> {
-    Ok(())
+    let types: BTreeSet<_> = objects.iter().map(|object| Type::of(object)).collect();
+    let (mut schemas, mut on_server) = (Schemas::new(), Vec::new());
+    for wanted in types {
+        match crds.iter().find(|crd| wanted.is_defined_by(crd)) {
+            Some(crd) => schemas.extend(wanted.schema_in(crd)),
+            None => on_server.push(wanted),
+        }
+    }
+    schemas.extend(published::schemas(scope, &on_server).await.doing("read the server's schemas")?);
+    let mut findings = findings_in(objects, &schemas);
+
+    // The server publishes a CRD's schema a moment after it begins to use it, so the CRD has the last word.
+    let faulted = objects.iter().zip(&findings).filter(|(_, found)| !found.is_empty());
+    let faulted: BTreeSet<_> = faulted.map(|(object, _)| Type::of(object)).collect();
+    let doubtful = on_server.iter().filter(|it| faulted.contains(it) || !schemas.contains_key(it));
+    let live = try_join_all(doubtful.map(|it| from_live_crd(scope, it)).collect::<Vec<_>>()).await;
+    let live: Schemas = live.doing("read a CRD's schema")?.into_iter().flatten().collect();
+    if !live.is_empty() {
+        schemas.extend(live);
+        findings = findings_in(objects, &schemas);
+    }
+    for Type { kind, version } in on_server.iter().filter(|it| !schemas.contains_key(it)) {
+        scope
+            .session
+            .warn(format!("no schema of {kind} {version} can be read, so only the server checks its fields"));
+    }
+
+    let mut problems = Vec::new();
+    for (object, found) in objects.iter_mut().zip(findings) {
+        problems.extend(found.iter().filter_map(|finding| settle(scope, object, finding)));
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Error::Input(problems)) }
+}
+
+fn findings_in(objects: &[&mut Object], schemas: &Schemas) -> Vec<Vec<Finding>> {
+    let check = |object: &Object| Some(schemas.get(&Type::of(object))?.check(object.value()));
+    objects.iter().map(|object| check(object).unwrap_or_default()).collect()
+}
+
+/// Drops the field if the options allow that, and else gives the problem.
+fn settle(scope: Scope<'_>, object: &mut Object, finding: &Finding) -> Option<Problem> {
+    let problem =
+        |object: &Object, advice| Problem::new(object, &finding.pointer, format!("{finding}{advice}"));
+    match (&finding.fault, scope.options.validation) {
+        (Fault::Undeclared { .. }, Validation::Warn) => {
+            scope.session.warn(problem(object, "; it is left out").to_string());
+            object.edit(|value| finding.drop_undeclared(value));
+            None
+        }
+        (Fault::Undeclared { .. }, _) => {
+            Some(problem(object, "; correct it, or drop it with --validate warn"))
+        }
+        _ => Some(problem(object, "")),
+    }
+}
+
+/// Gives nothing for a built-in kind, or to someone who may not read CRDs.
+async fn from_live_crd(scope: Scope<'_>, wanted: &Type) -> Result<Option<(Type, Arc<Schema>)>, ApiError> {
+    let discovery = scope.session.discovery().await?;
+    let Some(resource) = discovery.preferred(&wanted.kind).filter(|it| it.group.contains('.')) else {
+        return Ok(None);
+    };
+    let request = Request::get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group));
+    let crd: Option<Value> = if_offered(scope.session.call(&request).await)?;
+    Ok(crd.and_then(|crd| wanted.schema_in(&crd)))
+}
+
+/// A run can go on without a schema, since the server checks every write as well.
+fn if_offered<T>(reply: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match reply {
+        Err(error) if error.ends_run() => Err(error),
+        reply => Ok(reply.ok()),
+    }
 }

@@ -4,12 +4,14 @@
 //! nobody, so each is then tried on the stored objects.
 
 mod compare;
+mod migration;
 mod narrowing;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+pub use migration::migration_patch;
 use moorline_manifest::Meta;
 pub use narrowing::Narrowing;
 
@@ -76,7 +78,7 @@ pub fn storage_version(crd: &Value) -> Option<&str> {
 }
 
 /// The versions at which a CRD's objects can be read and written.
-pub fn served_versions(crd: &Value) -> impl Iterator<Item = &str> {
+fn served_versions(crd: &Value) -> impl Iterator<Item = &str> {
     versions(crd).filter(|version| version["served"] == true).map(name_of)
 }
 
@@ -90,15 +92,19 @@ pub fn readable_version(crd: &Value) -> Option<&str> {
     served_versions(crd).min_by_key(|version| Some(*version) != storage_version(crd))
 }
 
+/// Whether the server has accepted a live CRD, so that it may have objects.
+pub fn is_established(crd: &Value) -> bool {
+    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
+}
+
 fn rejections(live: &Value, new: &Value) -> Vec<String> {
-    let mut conditions = live["status"]["conditions"].as_array().into_iter().flatten();
-    let is_established = conditions.any(|it| it["type"] == "Established" && it["status"] == "True");
     let mut found = Vec::new();
     for (what, pointer) in [("scope", "/spec/scope"), ("kind", "/spec/names/kind")] {
         if let (Some(Value::String(old)), Some(Value::String(next))) =
             (live.pointer(pointer), new.pointer(pointer))
             && old != next
-            && is_established
+            && is_established(live)
         {
             found.push(format!(
                 "its {what} cannot change from {old} to {next} unless it is deleted, with all its objects"
@@ -130,7 +136,7 @@ fn name_of(version: &Value) -> &str {
 }
 
 /// Whether a webhook converts a CRD's objects. Without one, only their `apiVersion` changes.
-pub fn has_conversion_webhook(crd: &Value) -> bool {
+fn has_conversion_webhook(crd: &Value) -> bool {
     crd["spec"]["conversion"]["strategy"] == "Webhook"
 }
 

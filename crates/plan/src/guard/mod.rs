@@ -82,7 +82,8 @@ impl FromStr for Guard {
 
     fn from_str(name: &str) -> Result<Self, InvalidAllow> {
         Self::ALL
-            .iter().copied()
+            .iter()
+            .copied()
             .find(|guard| guard.name() == name)
             .ok_or_else(|| InvalidAllow::Guard(name.to_owned()))
     }

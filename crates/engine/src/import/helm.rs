@@ -1,0 +1,100 @@
+//! A Helm release: a Secret or ConfigMap for each revision, which holds the manifest that was installed.
+
+use std::{cmp::Reverse, collections::BTreeSet, io::Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::read::GzDecoder;
+use moorline_manifest::{Meta, ObjectId, Origin, Reader};
+use moorline_plan::{Owner, Tool};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Record,
+    search::{Search, text},
+};
+use crate::{Error, api::Detail};
+
+/// A revision is at most 1 MiB when packed, and text packs to about a tenth.
+const MAX_UNPACKED: u64 = 64 * 1024 * 1024;
+
+#[derive(Deserialize)]
+struct Release {
+    #[serde(default)]
+    manifest: String,
+}
+
+pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
+    let Search { namespace, name, .. } = search;
+    for kind in ["Secret", "ConfigMap"] {
+        let storage = search.resource("", kind);
+        let revisions = search.select(storage, &format!("owner=helm,name={name}"), Detail::Metadata).await?;
+        if revisions.is_empty() {
+            continue;
+        }
+        let mut members = BTreeSet::new();
+        for revision in in_force(revisions) {
+            let stored = search.get(storage, revision.name()).await?.unwrap_or_default();
+            // What is wrong with it is not said, since a manifest holds Secrets.
+            let damaged = || {
+                search.unusable(format_args!("{kind} {} holds no release that can be read", revision.name()))
+            };
+            members.extend(objects_in(&stored).ok_or_else(damaged)?.into_iter().map(|id| search.place(id)));
+        }
+        return Ok(Record::by_name(Owner::new(Tool::Helm, format!("{namespace}/{name}")), members));
+    }
+    Err(search.missing(format_args!("Helm release {name}")))
+}
+
+/// The last revision that was deployed, and the later ones, which may have made objects before they failed.
+fn in_force(mut revisions: Vec<Value>) -> Vec<Value> {
+    revisions
+        .sort_by_key(|revision| Reverse(revision.label("version").and_then(|it| it.parse::<u64>().ok())));
+    let deployed = revisions.iter().position(|revision| revision.label("status") == Some("deployed"));
+    revisions.truncate(deployed.map_or(usize::MAX, |index| index + 1));
+    revisions
+}
+
+fn objects_in(stored: &Value) -> Option<Vec<ObjectId>> {
+    let mut packed = BASE64_STANDARD.decode(text(&stored["data"]["release"])).ok()?;
+    if stored["kind"] == "Secret" {
+        packed = BASE64_STANDARD.decode(packed).ok()?;
+    }
+    let mut unpacked = Vec::new();
+    GzDecoder::new(packed.as_slice()).take(MAX_UNPACKED).read_to_end(&mut unpacked).ok()?;
+    let release: Release = serde_json::from_slice(&unpacked).ok()?;
+    let objects = Reader::new().last_key_wins(true).objects(release.manifest, &Origin::new(stored.name()));
+    Some(objects.into_result().ok()?.iter().map(|object| object.id().clone()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::{Compression, write::GzEncoder};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn failed_upgrades_count_and_superseded_revisions_do_not() {
+        let revision =
+            |(version, status)| json!({"metadata": {"labels": {"version": version, "status": status}}});
+        let history = [("10", "failed"), ("8", "superseded"), ("9", "deployed"), ("11", "pending-upgrade")];
+        let kept = in_force(history.map(revision).into());
+        assert_eq!(kept.iter().filter_map(|it| it.label("version")).collect::<Vec<_>>(), ["11", "10", "9"]);
+    }
+
+    #[test]
+    fn a_release_is_read_from_a_config_map_too_unless_it_unpacks_without_end() {
+        let stored = |padding: u64| {
+            let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+            std::io::copy(&mut std::io::repeat(b' ').take(padding), &mut packer).unwrap();
+            let manifest = "{apiVersion: v1, kind: Service, metadata: {name: web}}";
+            packer.write_all(json!({"manifest": manifest}).to_string().as_bytes()).unwrap();
+            json!({"kind": "ConfigMap", "data": {"release": BASE64_STANDARD.encode(packer.finish().unwrap())}})
+        };
+        assert_eq!(objects_in(&stored(0)), Some(vec![ObjectId::new("", "Service", "", "web")]));
+        assert_eq!(objects_in(&stored(MAX_UNPACKED)), None);
+    }
+}
