@@ -1,0 +1,101 @@
+//! Jinja as Ansible's `template` module renders it.
+//!
+//! minijinja is the engine. `source` and `rewrite` adapt a template's text to it, `session` expands variables
+//! when they are used, and the other modules supply what Ansible and Python add to the language.
+
+mod call;
+mod error;
+mod files;
+mod filters;
+mod json;
+mod lookups;
+mod methods;
+mod mutable;
+mod patterns;
+mod predicates;
+mod python;
+mod rewrite;
+mod session;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod yaml;
+
+use std::path::Path;
+
+use minijinja::OutputSpanKind;
+use moorline_manifest::{Origin, Problem};
+use regex::Regex;
+
+pub use files::Reach;
+
+use crate::{Variables, lines::Mapped};
+use session::Session;
+
+/// Work that one template may do: a unit pays for one instruction, or for 64 bytes of data.
+const FUEL: u64 = 4_000_000;
+const MAX_OUTPUT_BYTES: usize = 32 << 20;
+/// Templates recurse on the stack, and the caller's may be small. Only the part that is used costs memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Renders `source`, the text of the template at `path`.
+///
+/// Other templates and files are looked up from `path`, as far as `reach` allows.
+pub fn render_template(
+    source: &str,
+    path: &Path,
+    variables: &Variables,
+    reach: &Reach,
+) -> Result<String, Problem> {
+    let origin = Origin::new(path.display().to_string());
+    render(source, path, &origin, variables, reach).map(Mapped::into_text)
+}
+
+/// Renders a template, and records which of its lines made each line of the result.
+pub(crate) fn render(
+    source: &str,
+    path: &Path,
+    origin: &Origin,
+    variables: &Variables,
+    reach: &Reach,
+) -> Result<Mapped, Problem> {
+    let work = || {
+        let session = Session::new(variables.clone(), files::Files::new(path, reach));
+        render_in(&session, source, origin)
+    };
+    std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, work)
+            .map_err(|error| Problem::new(origin.clone(), format!("cannot start a thread: {error}")))?
+            .join()
+            .map_err(|_| Problem::new(origin.clone(), "the template engine failed unexpectedly"))?
+    })
+}
+
+fn render_in(session: &Session, source: &str, origin: &Origin) -> Result<Mapped, Problem> {
+    let source = source::Source::of_file(source, origin)?;
+    let (text, spans) =
+        session.run(&source, FUEL, |template, context| template.render_with_spans(context))?;
+    if text.len() > MAX_OUTPUT_BYTES {
+        return Err(Problem::new(origin.clone(), error::output_limit()));
+    }
+    let mut mapped = Mapped::default();
+    for span in &spans {
+        let piece = text.get(span.output_range()).unwrap_or_default();
+        match span.kind() {
+            _ if span.name() != origin.file() => mapped.push_generated(piece, mapped.next_line()),
+            OutputSpanKind::Raw => mapped.push_copied(piece, span.line() + source.skipped_lines()),
+            _ => mapped.push_generated(piece, span.line() + source.skipped_lines()),
+        }
+    }
+    mapped.push_generated(&source.missing_newlines(&text), mapped.next_line());
+    Ok(mapped)
+}
+
+/// Compiles a pattern that is part of this program.
+#[expect(clippy::expect_used, reason = "the tests use every such pattern")]
+pub(crate) fn fixed_regex(pattern: &'static str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}

@@ -1,0 +1,141 @@
+//! Variables for Jinja templates and for `${VAR}`.
+
+mod scalar;
+mod yaml;
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use indexmap::IndexMap;
+use minijinja::{Value, value::Serde};
+use moorline_manifest::{Origin, Problem};
+
+pub(crate) use scalar::{is_timestamp, resolve as resolve_scalar};
+pub(crate) use yaml::{Strings, read_documents};
+
+/// The variables of one rendering. Its `Debug` form shows names only, since values are often secret.
+#[derive(Clone, Default)]
+pub struct Variables {
+    from_files: BTreeMap<String, Node>,
+    given: BTreeMap<String, Node>,
+}
+
+impl Variables {
+    /// Adds the variables of a YAML 1.1 or JSON file. Each replaces an earlier file's variable whole.
+    pub fn add_file(&mut self, text: &str, origin: &Origin) -> Result<(), Problem> {
+        let mut documents = read_documents(text, origin, Strings::Templates)?;
+        documents.retain(|document| !matches!(document, Node::Scalar { value, .. } if value.is_none()));
+        let entries = match documents.as_slice() {
+            [] => return Ok(()),
+            [Node::Map(entries)] => entries,
+            [_] if text.starts_with("$ANSIBLE_VAULT") => {
+                return Err(Problem::new(
+                    origin.clone(),
+                    "the file is encrypted by Ansible Vault; decrypt it first",
+                ));
+            }
+            [_] => return Err(Problem::new(origin.clone(), "expected variables in the form `name: value`")),
+            _ => {
+                return Err(Problem::new(
+                    origin.clone(),
+                    "a file of variables must hold a single YAML document",
+                ));
+            }
+        };
+        self.from_files.extend(entries.iter().map(|(name, node)| (name.to_string(), node.clone())));
+        Ok(())
+    }
+
+    /// Sets a variable to a string, which may refer to other variables. It wins over every file.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.given.insert(name.to_owned(), Node::string(value, Origin::new(format!("--var {name}"))));
+    }
+
+    /// Sets a variable to pure data: no string in it is ever taken for a template. It wins over every file.
+    pub fn set_data(&mut self, name: &str, value: &serde_json::Value) {
+        let node = match value {
+            serde_json::Value::String(text) => Node::literal(text),
+            serde_json::Value::Array(_) | serde_json::Value::Object(_) => Node::Data(Serde(value).into()),
+            scalar => Node::Scalar { value: Serde(scalar).into(), written: scalar.to_string().into() },
+        };
+        self.given.insert(name.to_owned(), node);
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Node> {
+        self.given(name).or_else(|| self.in_files(name))
+    }
+
+    pub(crate) fn given(&self, name: &str) -> Option<&Node> {
+        self.given.get(name)
+    }
+
+    pub(crate) fn in_files(&self, name: &str) -> Option<&Node> {
+        self.from_files.get(name)
+    }
+}
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.from_files.keys().chain(self.given.keys())).finish()
+    }
+}
+
+/// A variable's value, or a part of it, before the templates in it are expanded.
+#[derive(Clone)]
+pub(crate) enum Node {
+    /// `written` keeps `1.20` and `yes` as they were typed, for `${VAR}`.
+    Scalar {
+        value: Value,
+        written: Arc<str>,
+    },
+    Template(Arc<Template>),
+    /// A `!vault` value. It is an error only if it is used.
+    Encrypted(Origin),
+    List(Arc<Vec<Node>>),
+    Map(Arc<IndexMap<Value, Node>>),
+    /// A list or map that is never expanded.
+    Data(Value),
+}
+
+/// A string that may hold Jinja.
+pub(crate) struct Template {
+    pub(crate) source: String,
+    pub(crate) origin: Origin,
+}
+
+impl Node {
+    fn literal(text: &str) -> Self {
+        let written = Arc::<str>::from(text);
+        Self::Scalar { value: Value::from(&written), written }
+    }
+
+    fn string(text: &str, origin: Origin) -> Self {
+        if ["{{", "{%", "{#"].iter().any(|start| text.contains(start)) {
+            Self::Template(Arc::new(Template { source: text.to_owned(), origin }))
+        } else {
+            Self::literal(text)
+        }
+    }
+
+    /// The text of a scalar as it was typed; empty for null.
+    pub(crate) fn as_written(&self) -> Option<&str> {
+        match self {
+            Self::Scalar { value, .. } if value.is_none() => Some(""),
+            Self::Scalar { written, .. } => Some(written),
+            Self::Template(template) => Some(&template.source),
+            _ => None,
+        }
+    }
+
+    /// The value with its templates left as text.
+    pub(crate) fn to_data(&self) -> Value {
+        match self {
+            Self::Scalar { value, .. } | Self::Data(value) => value.clone(),
+            Self::Template(template) => Value::from(&template.source),
+            Self::Encrypted(_) => Value::UNDEFINED,
+            Self::List(items) => items.iter().map(Self::to_data).collect(),
+            Self::Map(entries) => {
+                Value::from_pairs(entries.iter().map(|(key, node)| (key.clone(), node.to_data())))
+            }
+        }
+    }
+}
