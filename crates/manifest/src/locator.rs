@@ -49,19 +49,35 @@ impl Excerpt {
     }
 }
 
+/// What a [`Locator`] asks for the line of a field.
+#[derive(Clone)]
+enum Finder {
+    Nothing,
+    Text(Arc<Excerpt>),
+    Callback(Arc<FindField>),
+}
+
+type FindField = dyn Fn(&str) -> (Origin, bool) + Send + Sync;
+
 /// Knows where a value begins, and where each of its fields was written. Cheap to clone.
 #[derive(Clone)]
 pub struct Locator {
     origin: Origin,
-    excerpt: Option<Arc<Excerpt>>,
-    /// The JSON pointer of the value within the excerpt.
+    finder: Finder,
+    /// The JSON pointer of the value within what the finder knows.
     root: Box<str>,
     overrides: Vec<(String, Locator)>,
 }
 
 impl Locator {
     pub(crate) fn in_excerpt(excerpt: &Arc<Excerpt>, line: usize) -> Self {
-        Self { excerpt: Some(Arc::clone(excerpt)), ..excerpt.origin_at(line).into() }
+        Self { finder: Finder::Text(Arc::clone(excerpt)), ..excerpt.origin_at(line).into() }
+    }
+
+    /// For a value that another reader made. Given a JSON pointer, `find` answers with the origin of that
+    /// field and `true`, or with that of the nearest thing around it and `false`.
+    pub fn from_fn(origin: Origin, find: impl Fn(&str) -> (Origin, bool) + Send + Sync + 'static) -> Self {
+        Self { finder: Finder::Callback(Arc::new(find)), ..origin.into() }
     }
 
     /// Where the value begins.
@@ -94,22 +110,21 @@ impl Locator {
 
     /// The locators of the first `count` entries of the `items` field, found in one shallow pass.
     pub(crate) fn items(&self, count: usize) -> Vec<Self> {
+        let Finder::Text(excerpt) = &self.finder else {
+            return (0..count).map(|index| self.within(&format!("/items/{index}"))).collect();
+        };
         let pointer = format!("{}/items", self.root);
-        let depth = pointer.matches('/').count() + 1;
-        let outline = self.excerpt.as_ref().map(|excerpt| (excerpt, Outline::of(excerpt.text(), depth)));
+        let outline = Outline::of(excerpt.text(), pointer.matches('/').count() + 1);
         let item = |index| {
-            let origin = outline.as_ref().map_or_else(
-                || self.origin.clone(),
-                |(excerpt, outline)| excerpt.origin_at(outline.line_of(&format!("{pointer}/{index}")).0),
-            );
-            self.descend(&format!("/items/{index}"), origin)
+            let (line, _) = outline.line_of(&format!("{pointer}/{index}"));
+            self.descend(&format!("/items/{index}"), excerpt.origin_at(line))
         };
         (0..count).map(item).collect()
     }
 
     fn descend(&self, pointer: &str, origin: Origin) -> Self {
         let root = format!("{}{pointer}", self.root).into();
-        Self { origin, excerpt: self.excerpt.clone(), root, overrides: Vec::new() }
+        Self { origin, finder: self.finder.clone(), root, overrides: Vec::new() }
     }
 
     fn search(&self, pointer: &str) -> (Origin, bool) {
@@ -123,17 +138,23 @@ impl Locator {
                 _ => {}
             }
         }
-        let Some(excerpt) = &self.excerpt else { return (self.origin.clone(), false) };
-        let outline = excerpt.outline.get_or_init(|| Outline::of(excerpt.text(), usize::MAX));
-        let (line, exact) = outline.line_of(&format!("{}{pointer}", self.root));
-        (excerpt.origin_at(line), exact)
+        let pointer = format!("{}{pointer}", self.root);
+        match &self.finder {
+            Finder::Nothing => (self.origin.clone(), false),
+            Finder::Callback(find) => find(&pointer),
+            Finder::Text(excerpt) => {
+                let outline = excerpt.outline.get_or_init(|| Outline::of(excerpt.text(), usize::MAX));
+                let (line, exact) = outline.line_of(&pointer);
+                (excerpt.origin_at(line), exact)
+            }
+        }
     }
 }
 
 /// For a value that has no text: every field is at the origin.
 impl From<Origin> for Locator {
     fn from(origin: Origin) -> Self {
-        Self { origin, excerpt: None, root: Box::default(), overrides: Vec::new() }
+        Self { origin, finder: Finder::Nothing, root: Box::default(), overrides: Vec::new() }
     }
 }
 

@@ -1,0 +1,147 @@
+//! What the parts of one render share: its options, its way to files, and the record of what it read.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use moorline_manifest::{Findings, Object, Origin, Problem, Reader, read_text};
+use parking_lot::Mutex;
+
+use crate::{Inputs, Options, Reach, encrypted, envsubst::Substitution};
+
+pub(crate) struct Context {
+    /// With the variables of files added, and the confinement's root free of links.
+    pub(crate) options: Options,
+    inputs: Mutex<Inputs>,
+}
+
+impl Context {
+    /// Also gives the problems of the root and of the files of variables.
+    pub(crate) fn new(options: Options) -> (Self, Vec<Problem>) {
+        let mut context = Self { options, inputs: Mutex::default() };
+        if let Some(confinement) = &mut context.options.confinement {
+            match confinement.root.canonicalize() {
+                Ok(root) => confinement.root = root,
+                Err(error) => {
+                    let problem = Problem::new(Origin::new(confinement.root.to_string_lossy()), error);
+                    return (context, vec![problem]);
+                }
+            }
+        }
+        let mut problems = Vec::new();
+        for file in context.options.variable_files.clone() {
+            let (origin, text) = context.read_input(&file);
+            problems.extend(text.and_then(|text| context.options.variables.add_file(&text, &origin)).err());
+        }
+        (context, problems)
+    }
+
+    /// The directory that nothing may leave, if there is one.
+    pub(crate) fn root(&self) -> Option<&Path> {
+        self.options.confinement.as_ref().map(|confinement| confinement.root.as_path())
+    }
+
+    /// The path to open for one that the caller gave.
+    pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
+        self.root().map_or_else(|| path.to_owned(), |root| root.join(path))
+    }
+
+    /// How a path is named in messages.
+    pub(crate) fn origin(&self, path: &Path) -> Origin {
+        let shown = self.root().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        Origin::new(if shown.as_os_str().is_empty() { ".".into() } else { shown.to_string_lossy() })
+    }
+
+    pub(crate) fn problem(&self, path: &Path, message: impl std::fmt::Display) -> Problem {
+        Problem::new(self.origin(path), message)
+    }
+
+    /// Refuses a path that leads out of the root, in words that do not tell what exists out there.
+    pub(crate) fn confine(&self, path: &Path) -> Result<(), Problem> {
+        match self.root() {
+            Some(root) if !path.canonicalize().is_ok_and(|real| real.starts_with(root)) => {
+                Err(self.problem(path, "does not exist, or leads outside the repository"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The text of a file, which must be within reach and not encrypted.
+    pub(crate) fn read(&self, path: &Path) -> Result<String, Problem> {
+        let mut file = self.open(path)?;
+        let head = self.head(path, &mut file)?;
+        read_text(head.as_slice().chain(file), &self.origin(path))
+    }
+
+    /// Reads and records a file that the caller named.
+    pub(crate) fn read_input(&self, path: &Path) -> (Origin, Result<String, Problem>) {
+        let path = self.resolve(path);
+        self.record(&path);
+        (self.origin(&path), self.read(&path))
+    }
+
+    /// Refuses a file that something else reads, if it is out of reach or encrypted.
+    pub(crate) fn inspect(&self, path: &Path) -> Result<(), Problem> {
+        self.head(path, &mut self.open(path)?).map(drop)
+    }
+
+    fn open(&self, path: &Path) -> Result<File, Problem> {
+        self.confine(path)?;
+        File::open(path).map_err(|error| self.unreadable(path, &error))
+    }
+
+    fn head(&self, path: &Path, file: &mut File) -> Result<Vec<u8>, Problem> {
+        let mut head = Vec::with_capacity(encrypted::HEADER_BYTES);
+        let read = file.take(encrypted::HEADER_BYTES as u64).read_to_end(&mut head);
+        read.map_err(|error| self.unreadable(path, &error))?;
+        encrypted::check_header(&head).map_err(|refusal| self.problem(path, refusal))?;
+        Ok(head)
+    }
+
+    pub(crate) fn unreadable(&self, path: &Path, error: &std::io::Error) -> Problem {
+        match error.kind() {
+            std::io::ErrorKind::NotFound => self.problem(path, "no such file or directory"),
+            _ => self.problem(path, format_args!("cannot be read: {error}")),
+        }
+    }
+
+    /// Notes that the outcome depends on a file, or on all that is in a directory.
+    pub(crate) fn record(&self, path: &Path) {
+        self.inputs.lock().paths.insert(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+    }
+
+    /// Notes that the outcome depends on something that cannot be named.
+    pub(crate) fn record_unknown(&self) {
+        self.inputs.lock().incomplete = true;
+    }
+
+    pub(crate) fn inputs(&self) -> Inputs {
+        self.inputs.lock().clone()
+    }
+
+    pub(crate) fn reader(&self) -> Reader {
+        Reader::new().last_key_wins(self.options.lenient)
+    }
+
+    pub(crate) fn reach(&self) -> Reach {
+        self.root().map_or(Reach::Anywhere, |root| Reach::Within(root.to_owned()))
+    }
+
+    /// A pass of `${VAR}`, if that is switched on.
+    pub(crate) fn substitution(&self) -> Option<Substitution<'_>> {
+        let environment: fn(&str) -> Option<String> =
+            if self.root().is_some() { |_| None } else { |name| std::env::var(name).ok() };
+        self.options.envsubst.then(|| Substitution::new(&self.options.variables, environment))
+    }
+
+    /// Substitutes `${VAR}` in what kustomize or Helm made.
+    pub(crate) fn substitute(&self, mut found: Findings<Object>) -> Findings<Object> {
+        if let Some(substitution) = self.substitution() {
+            let objects = std::mem::take(&mut found.items);
+            found.append(substitution.in_objects(objects, &self.reader()));
+        }
+        found
+    }
+}

@@ -1,0 +1,64 @@
+//! One file: Jinja if its name says so, then `${VAR}`, then YAML or JSON.
+
+use std::path::Path;
+
+use moorline_manifest::{Findings, Object, Origin, Problem, read_text};
+
+use crate::{context::Context, helm, jinja, kustomize, lines::Mapped, walk::has_extension};
+
+pub(crate) fn read(context: &Context, path: &Path) -> Findings<Object> {
+    let origin = context.origin(path);
+    let found = context.read(path).and_then(|text| {
+        if !has_extension(path, "j2") {
+            return Ok(objects(context, text, None, &origin));
+        }
+        // A template, or a variable that it uses, can read any file.
+        context.record_unknown();
+        let rendered = jinja::render(&text, path, &origin, &context.options.variables, &context.reach())?;
+        Ok(objects(context, rendered.text().to_owned(), Some(rendered), &origin))
+    });
+    match (found, misplaced(path)) {
+        (Ok(found), Some(advice)) if !found.errors.is_empty() => Problem::new(origin, advice).into(),
+        (found, _) => found.unwrap_or_else(Findings::from),
+    }
+}
+
+/// Empty input among other sources is refused: most likely the program before the pipe failed.
+pub(crate) fn read_stdin(context: &Context, is_only_source: bool) -> Findings<Object> {
+    let origin = Origin::new("<stdin>");
+    match read_text(std::io::stdin().lock(), &origin) {
+        Ok(text) if text.trim().is_empty() && !is_only_source => {
+            Problem::new(origin, "is empty; check the command that feeds it, or leave `-f -` out").into()
+        }
+        Ok(text) => objects(context, text, None, &origin),
+        Err(problem) => problem.into(),
+    }
+}
+
+/// `template` is how Jinja made `text`, if it did.
+fn objects(context: &Context, text: String, template: Option<Mapped>, file: &Origin) -> Findings<Object> {
+    let source_line = move |line| template.as_ref().map_or(line, |template| template.source_line(line));
+    let Some(substitution) = context.substitution().filter(|_| text.contains('$')) else {
+        return context.reader().map_lines(move |line| Some(source_line(line))).objects(text, file);
+    };
+    match substitution.in_text(&text, &|line| file.at_line(source_line(line))) {
+        Ok(substituted) => {
+            let text = substituted.text().to_owned();
+            let reader =
+                context.reader().map_lines(move |line| Some(source_line(substituted.source_line(line))));
+            reader.objects(text, file)
+        }
+        Err(errors) => Findings { errors, ..Findings::default() },
+    }
+}
+
+/// What to do if a file that cannot be read as a manifest is named like a renderer's own.
+fn misplaced(path: &Path) -> Option<String> {
+    let name = path.file_name()?;
+    let mut known = kustomize::FILE_NAMES.into_iter().chain([helm::CHART_FILE]);
+    let proper = known.find(|known| name.eq_ignore_ascii_case(known))?;
+    Some(match name == proper {
+        true => "is not a manifest; give its directory instead".into(),
+        false => format!("is not a manifest; to have its directory built, rename it to {proper}"),
+    })
+}

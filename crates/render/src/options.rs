@@ -1,0 +1,155 @@
+//! What to render, and how.
+
+use std::{
+    collections::BTreeMap, error::Error, ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration,
+};
+
+use futures::{
+    FutureExt, TryFutureExt,
+    future::{BoxFuture, Shared},
+};
+use moorline_manifest::Selector;
+use serde_json::Value;
+
+use crate::{Confinement, Variables};
+
+/// Where manifests come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// A file, a kustomization, a chart, or a directory that holds any of these.
+    Path(PathBuf),
+    /// A directory that must hold a kustomization.
+    Kustomization(PathBuf),
+    /// The standard input of this process.
+    Stdin,
+}
+
+impl Source {
+    /// The source that `-f` means by this argument: `-` is standard input.
+    pub fn from_argument(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        if path.as_os_str() == "-" { Self::Stdin } else { Self::Path(path) }
+    }
+}
+
+/// How to render. It has no `Debug` form, since values and variables are often secret.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// Gives the objects as read, before any clean-up, filter or conversion.
+    pub raw: bool,
+    /// Drops each object whose labels match one of these. An empty selector drops nothing.
+    pub exclude: Vec<Selector>,
+    /// Lets the last of two values for one key win, with a notice.
+    pub lenient: bool,
+    /// Files that are no manifests, although a directory walk would find them.
+    pub skip: Vec<PathBuf>,
+    /// Variables for Jinja and `${VAR}`.
+    pub variables: Variables,
+    /// Files of further variables. A later one wins.
+    pub variable_files: Vec<PathBuf>,
+    /// Substitutes `${VAR}`.
+    pub envsubst: bool,
+    /// A chart's `.Release.Name`.
+    pub release: String,
+    /// A chart's `.Release.Namespace`. No namespace is written into any object.
+    pub namespace: String,
+    /// Values for every chart. A later one wins, and as in Helm every [`Values::Set`] wins over the rest.
+    pub values: Vec<Values>,
+    /// The cluster that the objects are for, if that is known.
+    pub cluster: Option<Cluster>,
+    /// How long a child program may run.
+    pub timeout: Duration,
+    /// Added to the environment of child programs, as `GIT_SSH_COMMAND` might be. A `PATH` here also
+    /// decides where they are looked for.
+    pub env: BTreeMap<OsString, OsString>,
+    /// Set if the sources are not trusted.
+    pub confinement: Option<Confinement>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            raw: false,
+            exclude: Vec::new(),
+            lenient: false,
+            skip: Vec::new(),
+            variables: Variables::default(),
+            variable_files: Vec::new(),
+            envsubst: false,
+            release: "release-name".into(),
+            namespace: "default".into(),
+            values: Vec::new(),
+            cluster: None,
+            timeout: Duration::from_secs(120),
+            env: BTreeMap::new(),
+            confinement: None,
+        }
+    }
+}
+
+/// Values for a Helm chart.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Values {
+    /// A file, as for `helm --values`.
+    File(PathBuf),
+    /// A map, as if read from such a file.
+    Data(Value),
+    /// `key=value`, as for `helm --set`.
+    Set(String),
+}
+
+/// What a cluster offers.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// The Kubernetes version, such as `1.34` or `v1.34.1`.
+    pub kube_version: String,
+    /// What it serves, as `group/version` and `group/version/Kind`, beyond what Helm takes for granted.
+    pub api_versions: Vec<String>,
+}
+
+impl Capabilities {
+    /// The capabilities with these parts.
+    pub fn new(kube_version: impl Into<String>, api_versions: Vec<String>) -> Self {
+        Self { kube_version: kube_version.into(), api_versions }
+    }
+
+    pub(crate) fn minor(&self) -> Option<u32> {
+        self.kube_version.split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).nth(1)?.parse().ok()
+    }
+}
+
+pub(crate) type ClusterError = Arc<dyn Error + Send + Sync>;
+
+/// A cluster's [`Capabilities`], which are asked for at most once, and only if a chart or a removed API
+/// version needs them. Clones share the answer.
+#[derive(Clone)]
+pub struct Cluster(Shared<BoxFuture<'static, Result<Capabilities, ClusterError>>>);
+
+impl Cluster {
+    /// A cluster whose capabilities `answer` finds out.
+    pub fn ask<E: Into<Box<dyn Error + Send + Sync>>>(
+        answer: impl Future<Output = Result<Capabilities, E>> + Send + 'static,
+    ) -> Self {
+        Self(answer.map_err(|error| ClusterError::from(error.into())).boxed().shared())
+    }
+
+    pub(crate) async fn capabilities(&self) -> Result<Capabilities, ClusterError> {
+        self.0.clone().await
+    }
+}
+
+impl From<Capabilities> for Cluster {
+    fn from(capabilities: Capabilities) -> Self {
+        Self(std::future::ready(Ok(capabilities)).boxed().shared())
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Cluster").field(&self.0.peek()).finish()
+    }
+}

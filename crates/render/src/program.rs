@@ -1,0 +1,90 @@
+//! The programs that render: finding one, running it, and passing on what it says.
+
+use std::{ffi::OsStr, path::Path, process::Command, sync::LazyLock};
+
+use moorline_manifest::{Origin, Problem, decode};
+use regex::Regex;
+
+use crate::{context::Context, jinja::fixed_regex, process};
+
+/// All that a confined program sees of the environment: how to find programs and reach the network.
+const INHERITED: [&str; 9] = [
+    "PATH",
+    "TMPDIR",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "GIT_SSL_CAINFO",
+];
+
+/// The ways in which Helm and kustomize quote their input, which may be a Secret.
+static QUOTATIONS: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r#"(?sx)
+        (?<lead> !!\w+\s | config:\s ) `.*`
+        | (?<dump> literal\ sources?\ | invalid\ utf8\ bytes: | env\ source\ files:\ \[[^\]]*\]:\ " | node\ contents: ) .*
+        | &?\{* map\[ [^\]\s]+ : .* \] \}*
+        | map\[\w+\s?\{?\}?\]interface\ \{\}\{ .* \}
+        | \{" .* \}
+        | \[patch:\ .* \]
+        | \bapiVersion:\ \S+ (?:\n|\\n) .*
+        "#,
+    )
+});
+
+/// What a program that succeeded printed.
+pub(crate) struct Printed {
+    pub(crate) text: String,
+    pub(crate) warnings: Vec<Problem>,
+}
+
+/// A command for the program `name`, with the environment that it may see, if it is installed.
+pub(crate) fn command(context: &Context, name: &str) -> Option<Command> {
+    let env = &context.options.env;
+    let search_path = env.get(OsStr::new("PATH")).cloned().or_else(|| std::env::var_os("PATH"));
+    let mut command = Command::new(which::which_in_global(name, search_path).ok()?.next()?);
+    if context.root().is_some() {
+        command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    }
+    // In a process group of its own, a program that asked a question would only hang.
+    command.env("GIT_TERMINAL_PROMPT", "0").envs(env);
+    if context.root().is_some() {
+        command.env("GIT_ALLOW_PROTOCOL", "https:ssh");
+    }
+    Some(command)
+}
+
+/// Runs a renderer on the source at `origin`. `tidy` rewrites its messages.
+pub(crate) async fn run(
+    context: &Context,
+    command: Command,
+    origin: &Origin,
+    tidy: impl Fn(&str) -> String,
+) -> Result<Printed, Problem> {
+    let name =
+        Path::new(command.get_program()).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    tracing::debug!(program = name, source = %origin, "rendering");
+    let output = process::run(command, context.options.timeout).await;
+    let output = output.map_err(|error| Problem::new(origin.clone(), format_args!("{name} {error}")))?;
+    let mut said = tidy(&without_quotations(&String::from_utf8_lossy(&output.stderr)));
+    if let Some(root) = context.root() {
+        said = said.replace(&format!("{}/", root.display()), "");
+    }
+    if !output.status.success() {
+        let message = match said.trim().trim_start_matches("Error: ").trim_start_matches("error: ") {
+            "" => format!("{name} failed with {}", output.status),
+            said => format!("{name} failed: {said}"),
+        };
+        return Err(Problem::new(origin.clone(), message));
+    }
+    let lines = said.lines().map(|line| line.trim_start_matches(['#', ' '])).filter(|line| !line.is_empty());
+    let warnings = lines.map(|line| Problem::new(origin.clone(), format_args!("{name}: {line}"))).collect();
+    Ok(Printed { text: decode(&output.stdout, origin)?, warnings })
+}
+
+fn without_quotations(message: &str) -> String {
+    QUOTATIONS.replace_all(message, "$lead$dump(content not shown)").into_owned()
+}

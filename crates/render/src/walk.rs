@@ -1,0 +1,202 @@
+//! From sources to the files, kustomizations and charts in them.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use moorline_manifest::{Findings, Origin, Problem};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Source, Values, context::Context, helm, kustomize};
+
+/// Links can make a small tree look endless.
+const MAX_ENTRIES: usize = 100_000;
+const MAX_TOTAL_BYTES: u64 = 512 << 20;
+const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "j2"];
+
+/// Something that is rendered by itself.
+pub(crate) enum Unit {
+    Stdin,
+    File(PathBuf),
+    Kustomization(PathBuf),
+    Chart(PathBuf),
+}
+
+pub(crate) fn units(context: &Context, sources: &[Source]) -> Findings<Unit> {
+    let mut walk =
+        Walk { context, skipped: skipped(context), found: Findings::default(), entries: 0, bytes: 0 };
+    for source in sources {
+        if let Err(problem) = walk.source(source) {
+            walk.found.errors.push(problem);
+        }
+    }
+    walk.found
+}
+
+/// Files of values and variables often lie beside the manifests.
+fn skipped(context: &Context) -> HashSet<PathBuf> {
+    let options = &context.options;
+    let values = options.values.iter().filter_map(|values| match values {
+        Values::File(path) => Some(path),
+        _ => None,
+    });
+    let paths = options.skip.iter().chain(&options.variable_files).chain(values);
+    paths.filter_map(|path| context.resolve(path).canonicalize().ok()).collect()
+}
+
+struct Walk<'a> {
+    context: &'a Context,
+    skipped: HashSet<PathBuf>,
+    found: Findings<Unit>,
+    entries: usize,
+    bytes: u64,
+}
+
+impl Walk<'_> {
+    fn source(&mut self, source: &Source) -> Result<(), Problem> {
+        let context = self.context;
+        let (Source::Path(path) | Source::Kustomization(path)) = source else { return self.stdin() };
+        let path = context.resolve(path);
+        context.record(&path);
+        context.confine(&path)?;
+        let metadata = path.metadata().map_err(|error| context.unreadable(&path, &error))?;
+        if matches!(source, Source::Kustomization(_)) && kustomize::file_in(&path).is_none() {
+            return Err(
+                context.problem(&path, "is not a directory with a kustomization.yaml, which -k needs")
+            );
+        }
+        if metadata.is_dir() {
+            return self.directory(&path);
+        }
+        self.found.items.push(Unit::File(path));
+        Ok(())
+    }
+
+    fn stdin(&mut self) -> Result<(), Problem> {
+        if self.context.root().is_some() || self.found.items.iter().any(|unit| matches!(unit, Unit::Stdin)) {
+            return Err(Problem::new(
+                Origin::new("-"),
+                "standard input cannot be read here, or more than once",
+            ));
+        }
+        self.context.record_unknown();
+        self.found.items.push(Unit::Stdin);
+        Ok(())
+    }
+
+    fn directory(&mut self, top: &Path) -> Result<(), Problem> {
+        let mut entries = tree(top).into_iter();
+        while let Some(entry) = entries.next() {
+            self.entries += 1;
+            check_entries(self.context, top, self.entries)?;
+            let is_directory = entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir());
+            let is_hidden = is_hidden(&entry);
+            let unit = match is_hidden {
+                true => Ok(None),
+                false => checked(self.context, top, entry).and_then(|entry| self.unit(entry)),
+            };
+            if is_directory && (is_hidden || !matches!(unit, Ok(None))) {
+                entries.skip_current_dir();
+            }
+            match unit {
+                Ok(unit) => self.found.items.extend(unit),
+                Err(problem) => self.found.errors.push(problem),
+            }
+            if self.bytes > MAX_TOTAL_BYTES {
+                self.found.items.clear();
+                let message =
+                    format!("its manifests pass the limit of {} MiB; split the app", MAX_TOTAL_BYTES >> 20);
+                return Err(self.context.problem(top, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn unit(&mut self, entry: DirEntry) -> Result<Option<Unit>, Problem> {
+        let path = entry.path();
+        if entry.file_type().is_dir() {
+            return Ok(match kustomize::file_in(path) {
+                Some(_) => Some(Unit::Kustomization(entry.into_path())),
+                None => exists(&path.join(helm::CHART_FILE)).then(|| Unit::Chart(entry.into_path())),
+            });
+        }
+        let is_skipped =
+            || !self.skipped.is_empty() && path.canonicalize().is_ok_and(|real| self.skipped.contains(&real));
+        if !EXTENSIONS.iter().any(|extension| has_extension(path, extension)) || is_skipped() {
+            return Ok(None);
+        }
+        if !entry.file_type().is_file() {
+            return Err(self.context.problem(path, "is not a regular file"));
+        }
+        self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
+        Ok(Some(Unit::File(entry.into_path())))
+    }
+}
+
+/// Every file under `top`, hidden ones too, provided that none is out of reach.
+pub(crate) fn all_files(context: &Context, top: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let mut files = Vec::new();
+    for (count, entry) in tree(top).into_iter().enumerate() {
+        check_entries(context, top, count)?;
+        let entry = checked(context, top, entry)?;
+        if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+fn tree(top: &Path) -> WalkDir {
+    WalkDir::new(top).follow_links(true).sort_by_file_name()
+}
+
+fn check_entries(context: &Context, top: &Path, count: usize) -> Result<(), Problem> {
+    if count <= MAX_ENTRIES {
+        return Ok(());
+    }
+    let message =
+        format!("holds more than the limit of {MAX_ENTRIES} files and directories; name a smaller one");
+    Err(context.problem(top, message))
+}
+
+/// A link that leads nowhere is an error, since it may have led to objects that would now be pruned.
+fn checked(
+    context: &Context,
+    top: &Path,
+    entry: Result<DirEntry, walkdir::Error>,
+) -> Result<DirEntry, Problem> {
+    match entry {
+        Ok(entry) if entry.path_is_symlink() => context.confine(entry.path()).map(|()| entry),
+        Ok(entry) => Ok(entry),
+        Err(error) => {
+            let path = error.path().unwrap_or(top);
+            context.confine(path)?;
+            Err(match error.io_error() {
+                None => context.problem(path, "is a link to a directory that contains it; remove it"),
+                Some(_) if path.is_symlink() && !path.exists() => {
+                    context.problem(path, "is a link that leads nowhere; mend or remove it")
+                }
+                Some(error) => context.unreadable(path, error),
+            })
+        }
+    }
+}
+
+/// A link counts wherever it leads, so that a broken one is reported and changes nothing.
+pub(crate) fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// An entry that cannot be read is hidden too, as the dangling link is with which Emacs locks a file.
+fn is_hidden(entry: &Result<DirEntry, walkdir::Error>) -> bool {
+    let (depth, path) = match entry {
+        Ok(entry) => (entry.depth(), Some(entry.path())),
+        Err(error) => (error.depth(), error.path()),
+    };
+    depth > 0 && path.and_then(Path::file_name).is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
