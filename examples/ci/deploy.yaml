@@ -1,0 +1,67 @@
+# Diff on the pull request, apply on merge. Copy this to .github/workflows/; docs/ci.md explains it.
+name: Deploy
+
+on:
+  pull_request:
+    paths: [deploy/**]
+  push:
+    branches: [main]
+    paths: [deploy/**]
+
+env:
+  APP: shop
+  MANIFESTS: deploy
+
+# One run at a time to a branch, and a running apply is never cancelled.
+concurrency: deploy-${{ github.ref }}
+
+jobs:
+  deploy:
+    runs-on: ubuntu-24.04
+    environment: ${{ github.event_name == 'push' && 'production' || 'preview' }}
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+
+      - id: install
+        env:
+          URL: ${{ vars.MOORLINE_ARCHIVE_URL }}
+          SHA256: ${{ vars.MOORLINE_ARCHIVE_SHA256 }}
+        run: |
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output moorline.tar.gz "$URL"
+          echo "$SHA256  moorline.tar.gz" | sha256sum --check
+          tar --extract --strip-components=1 --file moorline.tar.gz
+          echo "$PWD/bin" >> "$GITHUB_PATH"
+
+      - id: connect
+        env:
+          CONTENT: ${{ secrets.KUBECONFIG }}
+        run: |
+          umask 077
+          printenv CONTENT > "$RUNNER_TEMP/kubeconfig"
+          echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
+
+      - id: diff
+        if: github.event_name == 'pull_request'
+        run: |
+          # Exit 1 means "there are changes". A guard's refusal, or bad input, fails the check.
+          moorline diff -f "$MANIFESTS" --app "$APP" -o markdown > "$RUNNER_TEMP/diff.md" || test $? -eq 1
+
+      - id: comment
+        if: ${{ !cancelled() && steps.diff.outcome != 'skipped' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.number }}
+        run: |
+          if [ -s "$RUNNER_TEMP/diff.md" ]; then
+            gh pr comment "$NUMBER" --edit-last --create-if-none --body-file "$RUNNER_TEMP/diff.md"
+          fi
+
+      - id: apply
+        if: github.event_name == 'push'
+        run: moorline apply -f "$MANIFESTS" --app "$APP" --timeout 10m
