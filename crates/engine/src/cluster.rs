@@ -27,6 +27,7 @@ pub struct Cluster(Arc<Inner>);
 struct Inner {
     client: kube::Client,
     permits: Arc<Semaphore>,
+    concurrency: usize,
     answered: AtomicBool,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
@@ -36,22 +37,29 @@ impl Cluster {
     ///
     /// The engine retries by itself, so turn the client's own retries off, as [`crate::connect`] does.
     pub fn new(client: kube::Client) -> Self {
-        Self::build(client, Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)))
+        Self::build(client, Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)), DEFAULT_CONCURRENCY)
     }
 
     /// Runs with at most `concurrency` requests in flight, over all runs.
     pub fn with_concurrency(client: kube::Client, concurrency: NonZeroUsize) -> Self {
-        Self::build(client, Arc::new(Semaphore::new(concurrency.get().min(Semaphore::MAX_PERMITS))))
+        let concurrency = concurrency.get().min(Semaphore::MAX_PERMITS);
+        Self::build(client, Arc::new(Semaphore::new(concurrency)), concurrency)
     }
 
     /// The same cluster under another identity. Only the limit on requests in flight is shared.
     #[must_use]
     pub fn as_identity(&self, client: kube::Client) -> Self {
-        Self::build(client, Arc::clone(&self.0.permits))
+        Self::build(client, Arc::clone(&self.0.permits), self.0.concurrency)
     }
 
-    fn build(client: kube::Client, permits: Arc<Semaphore>) -> Self {
-        Self(Arc::new(Inner { client, permits, answered: AtomicBool::new(false), caches: Mutex::default() }))
+    fn build(client: kube::Client, permits: Arc<Semaphore>, concurrency: usize) -> Self {
+        Self(Arc::new(Inner {
+            client,
+            permits,
+            concurrency,
+            answered: AtomicBool::new(false),
+            caches: Mutex::default(),
+        }))
     }
 
     /// The client through which this cluster is reached.
@@ -64,6 +72,11 @@ impl Cluster {
         let mut caches = self.0.caches.lock();
         let cache = caches.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
         Arc::clone(cache).downcast().unwrap_or_default()
+    }
+
+    /// The most requests that may be in flight.
+    pub(crate) fn concurrency(&self) -> usize {
+        self.0.concurrency
     }
 
     pub(crate) async fn permit(&self) -> Option<SemaphorePermit<'_>> {

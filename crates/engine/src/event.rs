@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use moorline_manifest::{ObjectId, Origin};
+use moorline_manifest::{Object, ObjectId, Origin};
 use moorline_plan::{
     Action, App, Diff, Phase,
     guard::{Fate, Refusal},
@@ -164,6 +164,18 @@ pub struct Failure {
     pub origin: Option<Origin>,
     /// What follows the object's name in a sentence, such as `failed: ...` or `was rejected: ...`.
     pub message: String,
+}
+
+impl Failure {
+    /// The failure of an object that stood like this when its wait ended.
+    pub(crate) fn of_readiness(object: &Object, readiness: &Readiness) -> Option<Self> {
+        let message = match readiness {
+            Readiness::Failed(why) => format!("failed: {why}"),
+            Readiness::Pending(why) => format!("was not ready in time: {why}"),
+            _ => return None,
+        };
+        Some(Self { object: object.id().clone(), origin: Some(object.origin().clone()), message })
+    }
 }
 
 /// Whether to go on with a plan that deletes. Dropping it unanswered declines.

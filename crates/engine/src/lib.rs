@@ -5,22 +5,31 @@
 //! paths to manifests. `examples/embed.rs` is a whole program.
 
 mod api;
+mod apply;
 mod cluster;
 mod crd_change;
 mod discovery;
 mod error;
 mod event;
+mod hooks;
 mod import;
+mod input;
 mod inventory;
 mod migrate;
 mod options;
+mod planning;
+mod preview;
+mod prune;
+mod read;
 mod reconcile;
 mod report;
 mod run;
 mod session;
+mod settle;
 mod status;
 mod validate;
 mod wait;
+mod write;
 
 pub use api::ApiError;
 pub use cluster::Cluster;

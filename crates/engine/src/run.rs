@@ -11,7 +11,7 @@ use moorline_plan::App;
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{Cluster, DryRun, Error, Event, Options, Report, reconcile, session::Session};
+use crate::{Cluster, DryRun, Error, Event, Options, Report, preview, reconcile, session::Session};
 
 /// What every step of a run works with.
 #[derive(Clone, Copy)]
@@ -22,8 +22,9 @@ pub(crate) struct Scope<'a> {
 }
 
 /// What a run is for.
-pub(crate) enum Goal {
-    Apply(Vec<Object>),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Apply,
     Delete,
 }
 
@@ -32,24 +33,24 @@ impl Cluster {
     ///
     /// Like every run, it starts at once on the current Tokio runtime.
     pub fn apply(&self, app: App, objects: Vec<Object>, options: Options) -> Run {
-        self.reconcile(app, Goal::Apply(objects), None, options)
+        self.reconcile(app, Purpose::Apply, objects, None, options)
     }
 
     /// Says what [`apply`](Self::apply) would do, refusals included, and writes nothing.
     pub fn preview(&self, app: App, objects: Vec<Object>, dry_run: DryRun, options: Options) -> Run {
-        self.reconcile(app, Goal::Apply(objects), Some(dry_run), options)
+        self.reconcile(app, Purpose::Apply, objects, Some(dry_run), options)
     }
 
     /// Prunes every member of `app`, with no budget, and then its inventory.
     ///
     /// It succeeds for an app that does not exist, and fails if a member that is not marked to be kept remains.
     pub fn delete(&self, app: App, options: Options) -> Run {
-        self.reconcile(app, Goal::Delete, None, options)
+        self.reconcile(app, Purpose::Delete, Vec::new(), None, options)
     }
 
     /// Says what [`delete`](Self::delete) would do, and writes nothing.
     pub fn preview_delete(&self, app: App, options: Options) -> Run {
-        self.reconcile(app, Goal::Delete, Some(DryRun::Client), options)
+        self.reconcile(app, Purpose::Delete, Vec::new(), Some(DryRun::Client), options)
     }
 
     /// Reports the readiness of each member of `app`: as it is now, or with [`Options::wait`] once it is settled.
@@ -61,9 +62,20 @@ impl Cluster {
         })
     }
 
-    fn reconcile(&self, app: App, goal: Goal, dry_run: Option<DryRun>, options: Options) -> Run {
+    fn reconcile(
+        &self,
+        app: App,
+        purpose: Purpose,
+        objects: Vec<Object>,
+        dry_run: Option<DryRun>,
+        options: Options,
+    ) -> Run {
         Run::start(self, options, move |session, options| async move {
-            reconcile::run(Scope { session: &session, app: &app, options: &options }, goal, dry_run).await
+            let scope = Scope { session: &session, app: &app, options: &options };
+            match dry_run {
+                Some(dry_run) => preview::run(scope, purpose, objects, dry_run).await,
+                None => reconcile::run(scope, purpose, objects).await,
+            }
         })
     }
 }

@@ -1,7 +1,14 @@
 //! What all requests of one run share: its time, its stop signal, its lock and its listeners.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
+use moorline_manifest::ObjectId;
 use moorline_plan::Redactor;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
@@ -11,7 +18,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{ApiError, Cluster, Event, Report};
+use crate::{ApiError, Cluster, Event, Failure, Report};
 
 /// Longer timeouts are cut to this, which is as good as none and cannot overflow a clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -37,6 +44,7 @@ struct Journal {
     report: Mutex<Report>,
     said: Mutex<std::collections::HashSet<String>>,
     redactor: RwLock<Redactor>,
+    has_unanswered_write: AtomicBool,
 }
 
 impl Session {
@@ -161,6 +169,28 @@ impl Session {
         if event.hearsay().is_none_or(|text| self.journal.said.lock().insert(text.clone())) {
             self.emit(event);
         }
+    }
+
+    /// Emits a failure, and gives it back with no Secret's value in it.
+    pub(crate) fn fail(&self, failure: Failure) -> Failure {
+        let failure = Failure { message: self.scrub(&failure.message), ..failure };
+        self.emit(Event::Failed(failure.clone()));
+        failure
+    }
+
+    /// Why this run did not delete a member.
+    pub(crate) fn reason_for(&self, id: &ObjectId) -> Option<String> {
+        let report = self.journal.report.lock();
+        report.removals.iter().rfind(|removal| removal.object == *id).map(|removal| removal.reason.clone())
+    }
+
+    /// Notes a write that was sent, and may take effect although it was not confirmed.
+    pub(crate) fn note_unanswered_write(&self) {
+        self.journal.has_unanswered_write.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_unanswered_write(&self) -> bool {
+        self.journal.has_unanswered_write.load(Ordering::Relaxed)
     }
 
     /// Emits a warning, once.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use moorline_manifest::{Object, ObjectId};
+use serde_json::Value;
 
 use crate::{App, Owner, Tool};
 
@@ -11,12 +12,14 @@ use crate::{App, Owner, Tool};
 pub struct Siblings {
     wants: HashMap<ObjectId, Vec<App>>,
     labels: HashSet<String>,
+    crds: Vec<Object>,
 }
 
 impl Siblings {
     /// Adds an app with its whole input, and the namespace for objects that name none.
     pub fn add(&mut self, app: &App, objects: &[Object], default_namespace: &str) {
         self.labels.insert(app.label().to_owned());
+        self.crds.extend(objects.iter().filter(|object| object.id().is_crd()).cloned());
         for id in objects.iter().map(Object::id) {
             // Only the cluster knows the scope of a kind. It has one, so the other entry matches nothing.
             let namespace = if id.namespace.is_empty() { default_namespace } else { &id.namespace };
@@ -25,6 +28,11 @@ impl Siblings {
                 self.wants.entry(id).or_default().push(app.clone());
             }
         }
+    }
+
+    /// The CustomResourceDefinitions of all these apps, which a preview takes as applied.
+    pub fn crds(&self) -> impl Iterator<Item = &Value> {
+        self.crds.iter().map(Object::value)
     }
 
     /// An app other than `app` whose input has the object.

@@ -107,7 +107,10 @@ impl ApiError {
         match status.code {
             _ if says(&["denied the request", "denied request"]) => Transience::Final,
             429 => Transience::Passing,
-            500 if says(&["failed calling webhook"]) => Transience::Passing,
+            // A new namespace gets its default ServiceAccount a moment later.
+            403 if says(&["error looking up service account"]) => Transience::Brief,
+            // A dry run must not wait for a webhook that the run itself may be about to mend.
+            500 if is_write && says(&["failed calling webhook"]) => Transience::Passing,
             500 if says(&["failed to create typed", "failed to create manager", "duplicate entries"]) => {
                 Transience::Final
             }
@@ -171,7 +174,7 @@ mod tests {
     fn only_what_can_pass_is_retried() {
         let cases = [
             (429, "Too many requests", Passing, Passing),
-            (500, r#"failed calling webhook "w": connection refused"#, Passing, Passing),
+            (500, r#"failed calling webhook "w": connection refused"#, Brief, Passing),
             (500, r#"admission webhook "w" denied the request"#, Final, Final),
             (
                 500,

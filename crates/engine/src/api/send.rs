@@ -85,11 +85,15 @@ impl Session {
         let _permit = self.within_run(self.admission(request.is_write())).await?;
         let patience = if self.cluster().has_answered() { ATTEMPT_TIMEOUT } else { FIRST_CONTACT_TIMEOUT };
         let grace = if request.is_write() { WRITE_GRACE } else { Duration::ZERO };
-        let (head, body) = tokio::select! {
-            reply = self.exchange(request) => reply?,
-            () = sleep(patience) => return Err(ApiError::no_answer_within(patience)),
-            ended = async { let ended = self.ended().await; sleep(grace).await; ended } => return Err(ended),
+        let reply = tokio::select! {
+            reply = self.exchange(request) => reply,
+            () = sleep(patience) => Err(ApiError::no_answer_within(patience)),
+            ended = async { let ended = self.ended().await; sleep(grace).await; ended } => Err(ended),
         };
+        if request.is_write() && !reply.as_ref().is_ok_and(|(head, _)| head.status != 504) {
+            self.note_unanswered_write();
+        }
+        let (head, body) = reply?;
         self.cluster().note_answer();
         for warning in
             head.headers.get_all(header::WARNING).iter().filter_map(|value| warning_text(value.as_bytes()))

@@ -127,6 +127,12 @@ impl Discovery {
         self.types.values().filter_map(|versions| versions.first())
     }
 
+    /// The type that the CustomResourceDefinition of this name defines, if it is served.
+    pub(crate) fn defined_by(&self, crd: &ObjectId) -> Option<&Resource> {
+        let name = crd.name.split_once('.').filter(|_| crd.is_crd())?;
+        self.resources().map(Arc::as_ref).find(|resource| (&*resource.plural, &*resource.group) == name)
+    }
+
     pub(crate) fn silent_groups(&self) -> &BTreeSet<String> {
         &self.silent
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use moorline_plan::App;
 use tokio::{
     sync::watch,
@@ -13,10 +13,10 @@ use super::{
     format::Lock,
     store::{Inventory, Write},
 };
-use crate::{ApiError, Error, Event, run::Scope, session::Session};
+use crate::{ApiError, Error, Event, error::Doing, run::Scope, session::Session};
 
-/// How long after a take-over the former holder's last request may still land.
-const SETTLING_TIME: SignedDuration = SignedDuration::from_secs(60);
+/// For how many leases after a take-over the former holder's last request may still land.
+const SETTLING_LEASES: u32 = 4;
 /// The time for recording and unlocking once the run has none left.
 const CLOSING_TIME: Duration = Duration::from_secs(15);
 const FIRST_POLL: Duration = Duration::from_millis(100);
@@ -85,7 +85,7 @@ impl Locked {
             lease_millis: lease.as_millis().try_into().unwrap_or(u64::MAX),
         };
         if inventory.state.lock.replace(lock).is_some() {
-            inventory.unsettle();
+            inventory.unsettle(lease);
         }
         let sent = Instant::now();
         let won = inventory.save(scope.session, holder).await? == Write::Done;
@@ -127,6 +127,11 @@ impl Locked {
         }
     }
 
+    /// Notes that a request whose outcome is unknown may still create an object.
+    pub(crate) fn unsettle(&mut self) {
+        self.inventory.unsettle(self.lease);
+    }
+
     /// Stores the inventory and unlocks it, even if the run was stopped or is out of time.
     pub(crate) async fn release(mut self) -> Result<Inventory, Error> {
         self.inventory.state.lock = None;
@@ -155,8 +160,18 @@ fn last_write_after(renewal: Instant, lease: Duration) -> Instant {
 }
 
 impl Inventory {
-    /// Notes that a request whose outcome is unknown may still create an object.
-    pub(crate) fn unsettle(&mut self) {
-        self.state.unsettled_until = Timestamp::now().checked_add(SETTLING_TIME).ok();
+    fn unsettle(&mut self, lease: Duration) {
+        self.state.unsettled_until = Timestamp::now().checked_add(lease * SETTLING_LEASES).ok();
+    }
+
+    /// Waits until no request of an interrupted run can create an object any more.
+    pub(crate) async fn until_settled(&self, session: &Session) -> Result<(), Error> {
+        let left = self.state.unsettled_until.map(|until| Timestamp::now().duration_until(until));
+        let Some(left) = left.and_then(|left| Duration::try_from(left).ok()) else { return Ok(()) };
+        session.warn(format!(
+            "waiting {} s, since an interrupted run may still be creating objects",
+            left.as_secs() + 1
+        ));
+        session.pause(left).await.doing("wait for an interrupted run")
     }
 }

@@ -69,6 +69,11 @@ impl Inventory {
         self.head.is_some()
     }
 
+    /// The same inventory, to be stored with other members.
+    pub(crate) fn with_members(&self, members: Members) -> Self {
+        Self { app: self.app.clone(), head: self.head.clone(), state: self.state.clone(), members }
+    }
+
     /// Whether a request of an interrupted run may still create an object.
     pub(crate) fn is_unsettled(&self) -> bool {
         self.state.unsettled_until.is_some_and(|until| Timestamp::now() < until)

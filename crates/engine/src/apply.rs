@@ -1,0 +1,266 @@
+//! Applying objects along the graph: each as soon as what it needs is there.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use moorline_manifest::ObjectId;
+use moorline_plan::{Action, Live, Member};
+use moorline_status::Readiness;
+use tokio::time::timeout;
+
+use crate::{
+    Error, Event, Failure,
+    error::Doing,
+    input::Input,
+    planning::Draft,
+    run::Scope,
+    wait::{self, Target},
+    write::Written,
+};
+
+/// When nothing ends for this long, the writes under way are waiting for something, and more are begun.
+const STALL: Duration = Duration::from_millis(250);
+
+/// What came of the writes so far, by index in the input.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    /// The objects for which a request may have been sent, each with the reply if it was accepted.
+    pub(crate) tried: std::collections::HashMap<usize, Option<Arc<Live>>>,
+    pub(crate) failures: Vec<Failure>,
+    /// What ended the run as a whole.
+    pub(crate) fatal: Option<Error>,
+}
+
+impl Outcome {
+    pub(crate) fn is_good(&self) -> bool {
+        self.failures.is_empty() && self.fatal.is_none()
+    }
+
+    /// Notes why an object did not get as far as it should.
+    pub(crate) fn fail(&mut self, scope: Scope<'_>, why: Result<Failure, Error>) {
+        match why {
+            Ok(failure) => self.failures.push(scope.session.fail(failure)),
+            Err(fatal) => drop(self.fatal.get_or_insert(fatal)),
+        }
+    }
+
+    pub(crate) fn result(&self) -> Result<(), Error> {
+        match &self.fatal {
+            Some(fatal) => Err(fatal.clone()),
+            None if self.failures.is_empty() => Ok(()),
+            None => Err(Error::Failed(self.failures.clone())),
+        }
+    }
+
+    /// What to record of an object of the input, in place of the intent to write it.
+    pub(crate) fn member(
+        &self,
+        scope: Scope<'_>,
+        input: &Input,
+        draft: &Draft,
+        index: usize,
+    ) -> Option<Member> {
+        let desired = &input.desired[index];
+        let (before, reply) = (draft.members.get(desired.id()), self.tried.get(&index)?.as_ref()?);
+        let mut member = Member::applied(scope.app, desired, reply);
+        member.succeeded = before.is_some_and(|before| before.succeeded && before.uid == member.uid);
+        Some(member)
+    }
+}
+
+/// How far an object has come.
+enum Progress {
+    Accepted(Result<Option<Written>, Result<Failure, Error>>),
+    Ready(Result<(), Result<Failure, Error>>),
+}
+
+/// One walk along the graph.
+struct Walk<'a> {
+    scope: Scope<'a>,
+    input: &'a Input,
+    draft: &'a Draft,
+    /// Whether this walk sends each object.
+    sends: Vec<bool>,
+    /// The number of edges that each object still waits on.
+    blocked: Vec<usize>,
+    /// Who waits on each object, and whether for its readiness.
+    dependents: Vec<Vec<(usize, bool)>>,
+    free: VecDeque<usize>,
+    skipped: Vec<bool>,
+}
+
+/// Sends the objects that are `chosen`, due and not yet tried. A failure skips only what depends on it.
+pub(crate) async fn along_graph(
+    scope: Scope<'_>,
+    input: &Input,
+    draft: &Draft,
+    chosen: fn(&ObjectId) -> bool,
+    outcome: &mut Outcome,
+) {
+    let is_due = |index: usize| {
+        draft.items[index].is_sent && chosen(input.desired[index].id()) && !outcome.tried.contains_key(&index)
+    };
+    let mut walk = Walk::new(scope, input, draft, (0..input.desired.len()).map(is_due).collect());
+    // A write holds its body while it queues, so only a few more are begun than can be in flight.
+    let mut window = scope.session.cluster().concurrency().saturating_mul(2);
+    let mut running = FuturesUnordered::new();
+    loop {
+        while running.len() < window
+            && outcome.fatal.is_none()
+            && let Some(index) = walk.free.pop_front()
+        {
+            if walk.sends[index] {
+                outcome.tried.insert(index, None);
+            }
+            running.push(walk.send(index));
+        }
+        match timeout(STALL, running.next()).await {
+            Ok(None) => return,
+            Ok(Some((index, progress))) => running.extend(walk.advance(index, progress, outcome)),
+            Err(_) => window = window.saturating_mul(2),
+        }
+    }
+}
+
+impl<'a> Walk<'a> {
+    fn new(scope: Scope<'a>, input: &'a Input, draft: &'a Draft, sends: Vec<bool>) -> Self {
+        let count = sends.len();
+        let mut dependents = vec![Vec::new(); count];
+        for (index, item) in draft.items.iter().enumerate() {
+            for edge in input.graph.edges(index) {
+                let is_established = input.desired[edge.on].id().is_crd()
+                    && item.is_served
+                    && draft.items[edge.on].need.action != Action::Create;
+                dependents[edge.on].push((index, edge.ready && sends[index] && !is_established));
+            }
+        }
+        let blocked: Vec<_> = (0..count).map(|index| input.graph.edges(index).len()).collect();
+        let free = (0..count).filter(|index| blocked[*index] == 0).collect();
+        Self { scope, input, draft, sends, blocked, dependents, free, skipped: vec![false; count] }
+    }
+
+    fn send(&self, index: usize) -> BoxFuture<'a, (usize, Progress)> {
+        if !self.sends[index] {
+            return std::future::ready((index, Progress::Accepted(Ok(None)))).boxed();
+        }
+        let (writer, seen) =
+            (self.draft.writer(self.scope, self.input, index), self.draft.items[index].live.as_ref());
+        async move {
+            (
+                index,
+                Progress::Accepted(
+                    writer.write(seen).await.map(Some).map_err(|trouble| writer.explain(trouble)),
+                ),
+            )
+        }
+        .boxed()
+    }
+
+    /// Takes note of an object's progress, and gives the wait for its readiness if anything needs that.
+    fn advance(
+        &mut self,
+        index: usize,
+        progress: Progress,
+        outcome: &mut Outcome,
+    ) -> Option<BoxFuture<'a, (usize, Progress)>> {
+        match progress {
+            Progress::Accepted(Ok(written)) => {
+                if let Some(written) = written {
+                    outcome.tried.insert(index, Some(Arc::clone(&written.live)));
+                    self.announce(index, written);
+                }
+                self.unblock(index, false);
+                let live = outcome
+                    .tried
+                    .get(&index)
+                    .cloned()
+                    .flatten()
+                    .or_else(|| self.draft.items[index].live.clone());
+                match live.filter(|_| self.dependents[index].iter().any(|(_, ready)| *ready)) {
+                    Some(live) => return Some(self.await_ready(index, live)),
+                    None => self.unblock(index, true),
+                }
+            }
+            Progress::Ready(Ok(())) => self.unblock(index, true),
+            Progress::Accepted(Err(why)) => self.give_up(index, false, why, outcome),
+            Progress::Ready(Err(why)) => self.give_up(index, true, why, outcome),
+        }
+        None
+    }
+
+    fn announce(&self, index: usize, Written { live, diff }: Written) {
+        let (app, item) = (self.scope.app, &self.draft.items[index]);
+        let action = match (item.need.action, &item.live) {
+            (Action::Update, Some(seen))
+                if seen.metadata.resource_version == live.metadata.resource_version =>
+            {
+                Action::Unchanged
+            }
+            (Action::Unchanged, Some(seen)) if seen.fingerprint(app) != live.fingerprint(app) => {
+                Action::Update
+            }
+            (action, _) => action,
+        };
+        if let Some(diff) = diff.filter(|diff| !diff.fields.is_empty()) {
+            self.scope.session.emit(Event::Diff(Arc::new(diff)));
+        }
+        self.scope.session.emit(Event::Applied { object: self.input.desired[index].id().clone(), action });
+    }
+
+    fn await_ready(&self, index: usize, live: Arc<Live>) -> BoxFuture<'a, (usize, Progress)> {
+        let (scope, input) = (self.scope, self.input);
+        async move { (index, Progress::Ready(ready(scope, input, index, live).await)) }.boxed()
+    }
+
+    fn unblock(&mut self, index: usize, ready: bool) {
+        for (dependent, _) in self.dependents[index].iter().filter(|(_, needs_ready)| *needs_ready == ready) {
+            self.blocked[*dependent] -= 1;
+            if self.blocked[*dependent] == 0 {
+                self.free.push_back(*dependent);
+            }
+        }
+    }
+
+    /// What depends on the object stays blocked. If it was accepted, that is only what needs it ready.
+    fn give_up(
+        &mut self,
+        index: usize,
+        was_accepted: bool,
+        why: Result<Failure, Error>,
+        outcome: &mut Outcome,
+    ) {
+        let is_fatal = why.is_err();
+        outcome.fail(self.scope, why);
+        let stuck = self.dependents[index].iter().filter(|(_, ready)| !is_fatal && (*ready || !was_accepted));
+        let mut stuck: Vec<_> = stuck.map(|(dependent, _)| *dependent).collect();
+        while let Some(next) = stuck.pop() {
+            if std::mem::replace(&mut self.skipped[next], true) {
+                continue;
+            }
+            if self.sends[next] {
+                let [object, after] = [next, index].map(|index| self.input.desired[index].id().clone());
+                self.scope.session.emit(Event::Skipped { object, after });
+            }
+            stuck.extend(self.dependents[next].iter().map(|(dependent, _)| dependent));
+        }
+    }
+}
+
+/// Waits for one object of the input, which is now `live`.
+pub(crate) async fn ready(
+    scope: Scope<'_>,
+    input: &Input,
+    index: usize,
+    live: Arc<Live>,
+) -> Result<(), Result<Failure, Error>> {
+    let object = input.desired[index].object();
+    let target = Target { id: object.id().clone(), resource: Arc::clone(&input.types[index].resource), live };
+    let observed = wait::until_ready(scope, &[target], &input.crds()).await;
+    let readiness = observed
+        .doing(format_args!("wait for {}", object.id()))
+        .map_err(Err)?
+        .pop()
+        .map(|observed| observed.readiness);
+    Failure::of_readiness(object, &readiness.unwrap_or(Readiness::Accepted))
+        .map_or(Ok(()), |failure| Err(Ok(failure)))
+}

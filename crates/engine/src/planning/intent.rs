@@ -1,0 +1,51 @@
+//! What is recorded before the first write, so that nothing is untracked wherever the run is killed.
+
+use moorline_plan::{Action, Member, guard::Fate};
+
+use super::Draft;
+use crate::{input::Input, inventory::Inventory, run::Scope};
+
+impl Draft {
+    /// The inventory that states this plan, or nothing if the run has nothing at all to write.
+    pub(crate) fn intent(
+        &self,
+        scope: Scope<'_>,
+        input: &Input,
+        stored: &Inventory,
+        run_id: &str,
+    ) -> Option<Inventory> {
+        let mut members = self.members.clone();
+        for (desired, item) in input.desired.iter().zip(&self.items) {
+            let before = self.members.get(desired.id());
+            let member = match item.need.action {
+                _ if desired.hook().is_some()
+                    && before.is_none_or(|member| member.imported_from.is_none()) =>
+                {
+                    Member::hook()
+                }
+                Action::Unchanged if item.is_sent => Action::Update.intent(before),
+                action => action.intent(before),
+            };
+            members.insert(desired.id().clone(), member);
+        }
+        let mut prunes = false;
+        for departure in self.departures.iter().filter(|departure| departure.fate != Fate::Hold) {
+            members.entry(departure.id.clone()).and_modify(|member| member.leaving = true);
+            prunes = true;
+        }
+        let sends = self.phases.is_some() || self.items.iter().any(|item| item.is_sent);
+        // A dead run's lock would cost every later run a whole lease.
+        if !(sends || prunes || members != stored.members || stored.state.lock.is_some()) {
+            return None;
+        }
+        let mut inventory = stored.with_members(members);
+        run_id.clone_into(&mut inventory.state.intent);
+        if !input.defaulted.is_empty() || !stored.exists() {
+            inventory.state.namespace.clone_from(&scope.options.namespace);
+        }
+        if self.phases.is_some() {
+            inventory.state.hooks = None;
+        }
+        Some(inventory)
+    }
+}

@@ -1,0 +1,121 @@
+//! Saying what a run would do, without a single write.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use moorline_manifest::ObjectId;
+use moorline_plan::{Action, Diff};
+
+use crate::{
+    ApiError, DryRun, Error, Event, Failure,
+    input::Input,
+    inventory::Inventory,
+    planning::Draft,
+    run::{Purpose, Scope},
+    write::Trouble,
+};
+
+/// Plans against the inventory as it is, locked or not, and reports the plan as if it were carried out.
+pub(crate) async fn run(
+    scope: Scope<'_>,
+    purpose: Purpose,
+    objects: Vec<crate::Object>,
+    dry_run: DryRun,
+) -> Result<(), Error> {
+    let session = scope.session;
+    let (mut input, inventory) =
+        tokio::try_join!(Input::resolve(scope, objects, true), Inventory::load(session, scope.app))?;
+    if let Some(lock) = &inventory.state.lock {
+        session.warn(format!("the app is locked by {}, so this may soon be out of date", lock.holder));
+    }
+    let mut draft = Draft::new(scope, purpose, &mut input, &inventory).await?;
+    let sent: Vec<_> = (0..draft.items.len()).filter(|index| draft.items[*index].is_sent).collect();
+    let predictions: Vec<_> =
+        sent.iter().map(|index| predict(scope, &input, &draft, *index, dry_run)).collect();
+    let predictions: Vec<_> =
+        stream::iter(predictions).buffered(session.cluster().concurrency()).collect().await;
+
+    let (mut events, mut failures) = (Vec::new(), Vec::new());
+    for (index, prediction) in sent.into_iter().zip(predictions) {
+        let action = &mut draft.items[index].need.action;
+        match prediction {
+            Err(why) => {
+                failures.push(why?);
+                continue;
+            }
+            Ok(None) => {}
+            Ok(Some(diff)) => {
+                if matches!(action, Action::Update | Action::Unchanged) {
+                    *action = if diff.fields.is_empty() { Action::Unchanged } else { Action::Update };
+                }
+                events.extend(
+                    (scope.options.diff && !diff.fields.is_empty()).then(|| Event::Diff(Arc::new(diff))),
+                );
+            }
+        }
+        if *action != Action::Unchanged {
+            events.push(Event::Applied { object: input.desired[index].id().clone(), action: *action });
+        }
+    }
+    let plan = draft.publish(scope, &input);
+    session.emit(Event::Planned(Arc::clone(&plan)));
+    events
+        .into_iter()
+        .chain(plan.removals.iter().cloned().map(Event::Removed))
+        .for_each(|event| session.emit(event));
+    let failures: Vec<_> = failures.into_iter().map(|failure| session.fail(failure)).collect();
+    match (draft.refusals.is_empty(), failures.is_empty()) {
+        (false, _) => Err(Error::Refused(draft.refusals)),
+        (true, false) => Err(Error::Failed(failures)),
+        (true, true) => Ok(()),
+    }
+}
+
+/// The changes to one object, as far as the server can tell them now.
+async fn predict(
+    scope: Scope<'_>,
+    input: &Input,
+    draft: &Draft,
+    index: usize,
+    dry_run: DryRun,
+) -> Result<Option<Diff>, Result<Failure, Error>> {
+    let (writer, item) = (draft.writer(scope, input, index), &draft.items[index]);
+    let is_new = matches!(item.need.action, Action::Create | Action::Replace);
+    let prediction = match (dry_run, item.need.action) {
+        (DryRun::Client, _) => return Ok(None),
+        (_, Action::Replace) => return Ok(Some(writer.as_new())),
+        _ if !item.is_served => return Ok(is_new.then(|| writer.as_new())),
+        _ if item.live.is_none() && is_new => writer.predict_new().await.map_err(Trouble::Api),
+        _ => writer.predict().await,
+    };
+    match prediction {
+        Ok(diff) => Ok(Some(diff)),
+        Err(Trouble::Api(error)) if will_pass(scope, input, draft, index, &error) => {
+            Ok(is_new.then(|| writer.as_new()))
+        }
+        Err(trouble) => Err(writer.explain(trouble)),
+    }
+}
+
+/// Whether a dry run failed only for want of what the real run applies first.
+fn will_pass(scope: Scope<'_>, input: &Input, draft: &Draft, index: usize, error: &ApiError) -> bool {
+    let Scope { app, options, .. } = scope;
+    let mut pending = input
+        .graph
+        .edges(index)
+        .iter()
+        .filter(|edge| draft.items[edge.on].is_sent)
+        .map(|edge| input.desired[edge.on].id());
+    match error.missing() {
+        Some(("namespaces", name)) => {
+            let namespace = ObjectId::new("", "Namespace", "", name);
+            pending.any(|id| *id == namespace)
+                || options.create_namespace && name == options.namespace
+                || options.siblings.heir(app, &namespace).is_some()
+        }
+        _ if error.ends_run() => false,
+        _ if error.to_string().contains("does not support dry run") => true,
+        _ if matches!(error.code(), Some(403 | 404)) => pending.next().is_some(),
+        _ => pending.any(ObjectId::is_crd),
+    }
+}

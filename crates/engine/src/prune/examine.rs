@@ -1,0 +1,221 @@
+//! Deciding the fate of members from what the cluster says of them now.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use moorline_manifest::{Meta, ObjectId};
+use moorline_plan::{
+    Live, Members,
+    guard::{self, Guard, Lineage, Refusal, Verdict},
+    kinds,
+};
+use serde_json::Value;
+
+use super::Departure;
+use crate::{
+    ApiError, Error,
+    api::{Detail, Request},
+    discovery::{Discovery, Resource},
+    error::Doing,
+    read::sight_members,
+    run::Scope,
+};
+
+/// Does the reading for the guards, once for the plan and again just before each deletion.
+pub(crate) struct Examiner<'a> {
+    pub(super) scope: Scope<'a>,
+    members: &'a Members,
+    /// The objects of the input.
+    pub(super) wanted: HashSet<&'a ObjectId>,
+    wanted_uids: HashSet<String>,
+    /// The members that this run deletes, before or after those that are being examined, with their UIDs.
+    pub(super) going: HashMap<ObjectId, String>,
+    /// A run that lost its lock may still have a request on its way.
+    pub(crate) unsettled: bool,
+    /// Whether configuration that a Pod refers to is held.
+    pub(crate) checks_use: bool,
+}
+
+impl<'a> Examiner<'a> {
+    pub(crate) fn new(
+        scope: Scope<'a>,
+        members: &'a Members,
+        wanted: HashSet<&'a ObjectId>,
+        wanted_uids: HashSet<String>,
+    ) -> Self {
+        Self {
+            scope,
+            members,
+            wanted,
+            wanted_uids,
+            going: HashMap::new(),
+            unsettled: false,
+            checks_use: true,
+        }
+    }
+
+    /// The fate of each of these members, and the guards' objections that no exception lifts.
+    pub(crate) async fn examine(
+        &mut self,
+        ids: &[&ObjectId],
+    ) -> Result<(Vec<Departure>, Vec<Refusal>), Error> {
+        let mut departures = self.judge(ids).await.doing("read what is to be pruned")?;
+        self.note(&departures);
+        if self.checks_use {
+            self.hold_config_in_use(&mut departures)
+                .await
+                .doing("read the Pods that may use what is to be pruned")?;
+            self.note(&departures);
+        }
+        let doomed: Vec<_> = departures.iter().filter_map(Departure::doomed).collect();
+        let refusals = self.hazards(&doomed).await?;
+        Ok((departures, refusals))
+    }
+
+    /// Keeps track of which members are going.
+    pub(super) fn note(&mut self, departures: &[Departure]) {
+        for departure in departures {
+            match departure.doomed() {
+                Some((id, live)) => self.going.insert(id.clone(), live.uid().to_owned()),
+                None => self.going.remove(&departure.id),
+            };
+        }
+    }
+
+    /// The fate of each member by what it is itself, whatever it holds or is used by.
+    pub(super) async fn judge(&self, ids: &[&ObjectId]) -> Result<Vec<Departure>, ApiError> {
+        let Scope { app, options, .. } = self.scope;
+        let exemption = |id: &ObjectId| match () {
+            () if !options.prune => Some("pruning is off"),
+            () if !options.reaches(id) => Some("it is outside the app's namespace"),
+            () if !options.prunable.admits(id) => Some("its kind is not pruned"),
+            () => None,
+        };
+        let mut departures: Vec<_> =
+            ids.iter().filter_map(|id| Some(Departure::held(id, exemption(id)?))).collect();
+        let candidates: Vec<_> = ids.iter().copied().filter(|id| exemption(id).is_none()).collect();
+        if candidates.is_empty() {
+            return Ok(departures);
+        }
+        let discovery = self.discovery().await?;
+        let sightings = sight_members(self.scope, &discovery, &candidates).await?;
+        let verdict = Verdict {
+            app,
+            wanted_uids: &self.wanted_uids,
+            siblings: &options.siblings,
+            unsettled: self.unsettled,
+        };
+        departures.extend(candidates.into_iter().filter_map(|id| {
+            let sighting = sightings.get(id)?;
+            let (fate, reason) = verdict.on(id, self.members.get(id)?, sighting);
+            let found = sighting.live().cloned().zip(discovery.preferred(&id.group_kind()).cloned());
+            Some(Departure { id: id.clone(), fate, reason, found })
+        }));
+        Ok(departures)
+    }
+
+    async fn hold_config_in_use(&self, departures: &mut [Departure]) -> Result<(), ApiError> {
+        let is_lifted =
+            |id| self.scope.options.allow.iter().any(|allow| allow.covers(Guard::InUse, Some(id)));
+        let config: HashSet<_> = (departures.iter().filter_map(Departure::doomed))
+            .filter(|(id, live)| kinds::is_pod_config(id) && !live.is_terminating() && !is_lifted(id))
+            .map(|(id, _)| id.clone())
+            .collect();
+        let namespaces: BTreeSet<_> = config.iter().map(|id| id.namespace.as_str()).collect();
+        let reasons: Vec<_> =
+            namespaces.into_iter().map(|namespace| self.uses_in(namespace, &config)).collect();
+        let mut reasons: HashMap<_, _> =
+            futures::future::try_join_all(reasons).await?.into_iter().flatten().collect();
+        for departure in departures {
+            if let Some(reason) = reasons.remove(&departure.id) {
+                *departure = Departure::held(&departure.id, reason);
+            }
+        }
+        Ok(())
+    }
+
+    /// Why some of `config` has to stay in one namespace.
+    async fn uses_in(
+        &self,
+        namespace: &str,
+        config: &HashSet<ObjectId>,
+    ) -> Result<Vec<(ObjectId, String)>, ApiError> {
+        let mut pods: Vec<Value> =
+            match self.scope.session.list(Request::list(&Resource::pods(), namespace, Detail::Whole)).await {
+                Ok(pods) => pods,
+                Err(error) if error.ends_run() => return Err(error),
+                Err(error) => {
+                    let reason = format!(
+                        "Pods may use it, and cannot be listed (--allow in-use prunes it anyway): {error}"
+                    );
+                    return Ok(config
+                        .iter()
+                        .filter(|id| id.namespace == namespace)
+                        .map(|id| (id.clone(), reason.clone()))
+                        .collect());
+                }
+            };
+        pods.retain(|pod| {
+            kinds::config_of_pod(pod.namespace(), &pod["spec"]).iter().any(|id| config.contains(id))
+        });
+        let metadata: Vec<_> = pods.iter().map(Live::from_value).collect::<Result<_, _>>()?;
+        let lineage = self.trace(metadata.iter().collect()).await?;
+        let uses = guard::config_in_use(&pods, &lineage).into_iter().filter(|(id, _)| config.contains(id));
+        Ok(uses.map(|(id, pod)| (id, format!("it is in use by {pod}"))).collect())
+    }
+
+    /// Who owns these objects, and who owns their owners, up to what this run deletes.
+    pub(super) async fn trace(&self, objects: Vec<&Live>) -> Result<Lineage, ApiError> {
+        let discovery = self.discovery().await?;
+        let mut lineage = Lineage::default();
+        self.going.values().for_each(|uid| lineage.mark_going(uid));
+        objects.iter().for_each(|live| lineage.learn(live));
+        let mut asked = HashSet::new();
+        let mut lookups = owner_lookups(&discovery, &lineage, &objects, &mut asked);
+        while !lookups.is_empty() {
+            let replies: Vec<_> =
+                lookups.iter().map(|(_, request)| self.scope.session.find::<Live>(request)).collect();
+            let mut owners = Vec::new();
+            for ((uid, _), reply) in lookups.iter().zip(futures::future::join_all(replies).await) {
+                match reply {
+                    Ok(Some(owner)) if owner.uid() == uid => owners.push(owner),
+                    Ok(_) => lineage.mark_going(uid),
+                    Err(error) if error.ends_run() => return Err(error),
+                    // An owner that cannot be read counts as staying.
+                    Err(_) => {}
+                }
+            }
+            owners.iter().for_each(|owner| lineage.learn(owner));
+            lookups = owner_lookups(&discovery, &lineage, &owners.iter().collect::<Vec<_>>(), &mut asked);
+        }
+        Ok(lineage)
+    }
+
+    pub(super) async fn discovery(&self) -> Result<Arc<Discovery>, ApiError> {
+        self.scope.session.discovery_since(self.scope.session.began()).await
+    }
+}
+
+/// The UID of each owner that is new to us, with the request that reads it.
+fn owner_lookups(
+    discovery: &Discovery,
+    lineage: &Lineage,
+    objects: &[&Live],
+    asked: &mut HashSet<String>,
+) -> Vec<(String, Request)> {
+    let owners = objects.iter().flat_map(|live| {
+        live.metadata.owner_references.iter().map(|owner| (&live.metadata.namespace, owner))
+    });
+    owners
+        .filter(|(_, owner)| !lineage.knows(&owner.uid) && asked.insert(owner.uid.clone()))
+        .filter_map(|(namespace, owner)| {
+            let kind = moorline_manifest::GroupKind::from_api_version(&owner.api_version, &owner.kind);
+            let resource = discovery
+                .preferred(&kind)
+                .filter(|resource| !resource.namespaced || !namespace.is_empty())?;
+            Some((owner.uid.clone(), Request::get(resource, namespace, &owner.name).detail(Detail::Metadata)))
+        })
+        .collect()
+}

@@ -1,0 +1,41 @@
+//! Removing the members that left the input.
+
+mod examine;
+mod execute;
+mod hazards;
+
+use std::sync::Arc;
+
+use moorline_manifest::ObjectId;
+use moorline_plan::{Live, guard::Fate};
+
+pub(crate) use examine::Examiner;
+pub(crate) use execute::prune;
+
+use crate::{Removal, discovery::Resource};
+
+/// A member that is not in the input, and what is to become of it.
+#[derive(Clone)]
+pub(crate) struct Departure {
+    pub(crate) id: ObjectId,
+    pub(crate) fate: Fate,
+    reason: String,
+    /// The object and its type, if it was found.
+    found: Option<(Arc<Live>, Arc<Resource>)>,
+}
+
+impl Departure {
+    fn held(id: &ObjectId, reason: impl Into<String>) -> Self {
+        Self { id: id.clone(), fate: Fate::Hold, reason: reason.into(), found: None }
+    }
+
+    /// The object, if it is to be deleted.
+    fn doomed(&self) -> Option<(&ObjectId, &Arc<Live>)> {
+        let (live, _) = self.found.as_ref().filter(|_| self.fate == Fate::Delete)?;
+        Some((&self.id, live))
+    }
+
+    pub(crate) fn removal(&self) -> Removal {
+        Removal { object: self.id.clone(), fate: self.fate, reason: self.reason.clone() }
+    }
+}
