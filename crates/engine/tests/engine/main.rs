@@ -1,0 +1,6 @@
+//! The engine against a real API server.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers of tests may panic too")]
+
+mod apply;
+mod support;
