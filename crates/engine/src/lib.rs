@@ -7,8 +7,10 @@
 mod api;
 mod apply;
 mod cluster;
+pub mod connect;
 mod crd_change;
 mod discovery;
+mod drift;
 mod error;
 mod event;
 mod hooks;
@@ -29,11 +31,13 @@ mod settle;
 mod status;
 mod validate;
 mod wait;
+mod watch;
 mod write;
 
 pub use api::ApiError;
 pub use cluster::Cluster;
 pub use discovery::Capabilities;
+pub use drift::{Drift, Drifted};
 pub use error::{Error, ErrorKind};
 pub use event::{Event, Failure, Plan, Question, Removal, Step};
 pub use import::Import;

@@ -15,7 +15,7 @@ const MEMBERS: &str = "members.json.gz";
 const HEAD_PREFIX: &str = "moorline-app-";
 const PART_PREFIX: &str = "moorline-part-";
 /// Its value is `head` or `part`.
-pub(super) const ROLE_LABEL: &str = "moorline.dev/inventory";
+pub(crate) const ROLE_LABEL: &str = "moorline.dev/inventory";
 pub(super) const APP_NAME_LABEL: &str = "moorline.dev/inventory-of";
 pub(super) const REVISION_LABEL: &str = "moorline.dev/inventory-revision";
 
@@ -108,7 +108,7 @@ impl ConfigMap {
     }
 }
 
-pub(super) fn head_name(app: &App) -> String {
+pub(crate) fn head_name(app: &App) -> String {
     format!("{HEAD_PREFIX}{app}")
 }
 

@@ -5,7 +5,7 @@ mod list;
 mod lock;
 mod store;
 
-pub(crate) use format::is_reserved;
+pub(crate) use format::{ROLE_LABEL, head_name, is_reserved};
 pub use list::AppSummary;
 pub(crate) use lock::{Locked, load_when_free, run_id};
 pub(crate) use store::Inventory;

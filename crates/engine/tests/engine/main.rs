@@ -3,4 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers of tests may panic too")]
 
 mod apply;
+mod connect;
+mod drift;
+mod readiness;
 mod support;
