@@ -1,3 +1,10 @@
-//! Make a Kubernetes cluster match a set of manifests: render, plan, apply, wait, prune.
+//! The `moorline` program.
 
-fn main() {}
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    moorline::main()
+}

@@ -1,1 +1,39 @@
-//! Several apps as one change.
+//! Several apps as one change: the order between them, and the objects that move from one to another.
+//!
+//! A [`Project`] is a set of named [`Spec`]s, read from a `moorline.yaml` or made in code; loading one touches
+//! no cluster. [`Change::prepare`] renders all of its apps, and [`Change::run`] then runs each on its cluster,
+//! as soon as the apps that it needs are ready.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), moorline_project::Error> {
+//! use moorline_project::{Change, Clusters, Goal, Project, Settings};
+//!
+//! let project = Project::load("moorline.yaml".as_ref())?;
+//! let clusters = Clusters::from_kubeconfig(Default::default(), None);
+//! let change = Change::prepare(&project, Goal::Apply, &clusters, Settings::default()).await?;
+//! let outcomes = change.run(&clusters, |_progress| {}).await?;
+//! assert!(outcomes.iter().all(|outcome| outcome.succeeded()));
+//! # Ok(())
+//! # }
+//! ```
+
+mod change;
+mod clusters;
+mod error;
+mod file;
+mod order;
+mod outcome;
+mod project;
+mod render;
+mod run;
+mod spec;
+mod syntax;
+
+pub use change::{Change, Goal, Settings};
+pub use clusters::{Clusters, Destination, Target};
+pub use error::Error;
+pub use file::schema;
+pub use outcome::{Absence, Outcome, Progress, Subject};
+pub use project::Project;
+pub use spec::{DEFAULT_INVENTORY_NAMESPACE, KubeconfigSecret, Spec};
+pub use syntax::{parse_duration, parse_validation};

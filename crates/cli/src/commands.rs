@@ -1,0 +1,57 @@
+//! The commands. Each module has the flags of one, and a function that runs it.
+
+mod apply;
+mod completions;
+mod delete;
+mod diff;
+mod list;
+mod migrate;
+mod rehearse;
+mod render;
+mod sandbox;
+mod status;
+
+use crate::{error::Error, exit::Exit, flags::ConnectionFlags, output::Console, signals::Signals};
+
+/// What every command works with.
+pub(crate) struct Context {
+    pub(crate) console: Console,
+    pub(crate) signals: Signals,
+    pub(crate) connection: ConnectionFlags,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Render(render::Args),
+    Diff(diff::Args),
+    Apply(apply::Args),
+    Rehearse(rehearse::Args),
+    Status(status::Args),
+    List(list::Args),
+    Delete(delete::Args),
+    Migrate(migrate::Args),
+    Sandbox(sandbox::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &Context) -> Result<Exit, Error> {
+        match self {
+            Self::Render(args) => render::run(args, context).await,
+            Self::Diff(args) => Ok(diff::run(args, context).await),
+            Self::Apply(args) => Ok(apply::run(args, context).await),
+            Self::Rehearse(args) => Ok(rehearse::run(args, context).await),
+            Self::Status(args) => Ok(status::run(args, context).await),
+            Self::List(args) => list::run(args, context).await,
+            Self::Delete(args) => Ok(delete::run(args, context).await),
+            Self::Migrate(args) => migrate::run(args, context).await,
+            Self::Sandbox(args) => sandbox::run(args, context).await,
+            Self::Completions(args) => Ok(completions::run(&args, context)),
+        }
+    }
+
+    /// What is logged unless the user says otherwise. Only a command that runs as a service logs anything.
+    pub(crate) fn default_log_filter(&self) -> Option<&'static str> {
+        None
+    }
+}

@@ -1,0 +1,44 @@
+//! `moorline delete`
+
+use moorline_project::{Goal, Spec};
+
+use super::Context;
+use crate::{
+    exit::Exit,
+    flags::{AppFlags, DryRunFlag, GuardFlags, RunFlags},
+    follow,
+    output::question,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  moorline delete --app shop --dry-run
+  moorline delete --app shop --allow data-loss --yes";
+
+/// Delete every object of an app, under the guards, and then its inventory
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    apps: AppFlags,
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
+    guards: GuardFlags,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Exit {
+    let goal = if args.dry_run.get().is_some() { Goal::PreviewDelete } else { Goal::Delete };
+    let mut spec = Spec::default();
+    args.run.fill(&mut spec);
+    // A project's `prune` and `wait` are about its applies.
+    (spec.prune, spec.wait) = (Some(true), Some(true));
+    spec.allow = args.guards.allow;
+    let apps = args.apps.resolve(spec, context).map(|mut apps| {
+        apps.settings.options.ask = goal.writes() && !args.guards.yes && question::can_ask();
+        apps
+    });
+    follow::perform(context, goal, &args.run, apps).await
+}

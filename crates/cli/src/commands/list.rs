@@ -1,0 +1,95 @@
+//! `moorline list`
+
+use moorline_engine::{AppSummary, Cluster};
+use moorline_project::DEFAULT_INVENTORY_NAMESPACE;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Context;
+use crate::{
+    error::Error,
+    exit::Exit,
+    output::{Text, json, style},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  moorline list
+  moorline list -A -o json";
+
+/// List the apps of a cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The namespace of the inventories
+    #[arg(long, value_name = "NAMESPACE", default_value = DEFAULT_INVENTORY_NAMESPACE)]
+    inventory_namespace: String,
+    /// Look for inventories in every namespace
+    #[arg(short = 'A', long, conflicts_with = "inventory_namespace")]
+    all_namespaces: bool,
+    /// A table, one document, or one app a line
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Jsonl,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    app: String,
+    inventory_namespace: String,
+    default_namespace: String,
+    objects: usize,
+    updated: Option<String>,
+    locked_by: Option<String>,
+    fault: Option<String>,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
+    let Context { console, signals, connection } = context;
+    let namespace = Some(args.inventory_namespace.as_str()).filter(|_| !args.all_namespaces);
+    let cluster = Cluster::new(signals.unless_stopped(connection.open()).await??.client());
+    let apps = signals.unless_stopped(cluster.apps(namespace)).await??;
+    let entries: Vec<_> = apps.into_iter().map(Entry::from).collect();
+    match args.output {
+        Format::Text if entries.is_empty() => console.err(Text::line(
+            style::PLAIN,
+            namespace
+                .map_or("no apps".to_owned(), |name| format!("no apps in namespace {name}; -A looks in all")),
+        )),
+        Format::Text => console.out(table(entries)),
+        Format::Json => console.data(&json::document(&json!({ "apps": entries }))),
+        Format::Jsonl => console.data(&entries.iter().map(json::line).collect::<String>()),
+    }
+    Ok(Exit::Success)
+}
+
+impl From<AppSummary> for Entry {
+    fn from(summary: AppSummary) -> Self {
+        Self {
+            app: summary.app.name().to_owned(),
+            inventory_namespace: summary.app.namespace().to_owned(),
+            default_namespace: summary.default_namespace,
+            objects: summary.members,
+            updated: summary.updated.map(|time| format!("{time:.0}")),
+            locked_by: summary.locked_by,
+            fault: summary.fault,
+        }
+    }
+}
+
+fn table(entries: Vec<Entry>) -> Text {
+    let heading = (style::STRONG, ["APP", "INVENTORY", "OBJECTS", "UPDATED", "NOTE"].map(str::to_owned));
+    let row = |entry: Entry| {
+        let note = entry.fault.or(entry.locked_by.map(|holder| format!("locked by {holder}")));
+        let (objects, updated) = (entry.objects.to_string(), entry.updated.unwrap_or_default());
+        (style::PLAIN, [entry.app, entry.inventory_namespace, objects, updated, note.unwrap_or_default()])
+    };
+    Text::table(&[heading].into_iter().chain(entries.into_iter().map(row)).collect::<Vec<_>>())
+}

@@ -1,0 +1,68 @@
+//! `moorline render`
+
+use moorline_engine::Object;
+use serde_json::json;
+
+use super::Context;
+use crate::{
+    error::Error,
+    exit::Exit,
+    flags::{AppFlags, Apps, InputFlags},
+    output::{Text, json, style},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  moorline render -k overlays/prod
+  moorline render -f chart/ --app shop --set replicas=3 --kube-version 1.33 -o json
+
+This is the only command that prints the values of Secrets.";
+
+/// Helm's own name for a release that has none.
+const UNNAMED: &str = "release-name";
+
+/// Print the objects that the manifests make; it needs no cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    input: InputFlags,
+    /// Print the objects as read, before any clean-up, filter or conversion
+    #[arg(long, help_heading = "Input")]
+    raw: bool,
+    /// The Kubernetes version that charts are rendered for
+    #[arg(long, value_name = "VERSION", help_heading = "Input")]
+    kube_version: Option<String>,
+    #[command(flatten)]
+    apps: AppFlags,
+    /// A stream of YAML documents, or one JSON List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml", help_heading = "Output")]
+    output: Syntax,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Syntax {
+    Yaml,
+    Json,
+}
+
+pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
+    let Apps { project, mut settings } = args.apps.or_named(UNNAMED).resolve(args.input.spec()?, context)?;
+    settings.render.raw = args.raw;
+    settings.kube_version = args.kube_version;
+    let (objects, notices) = project.render(&settings).await?;
+    for notice in notices {
+        let mut text = Text::default();
+        text.styled(style::WARNING, "warning: ").quoted(&notice.to_string());
+        context.console.err(text);
+    }
+    context.console.data(&match args.output {
+        Syntax::Yaml => moorline_manifest::to_yaml_stream(objects.iter().map(Object::value)),
+        Syntax::Json => {
+            let mut list = json!({"apiVersion": "v1", "kind": "List"});
+            list["items"] = objects.into_iter().map(Object::into_value).collect();
+            json::document(&list)
+        }
+    });
+    Ok(Exit::Success)
+}

@@ -1,0 +1,226 @@
+//! What went wrong, where, and what to do next.
+
+use std::{fmt::Display, iter};
+
+use moorline_engine::{ApiError, Failure, ObjectId, Origin, Refusal, connect};
+use moorline_manifest::{Problem, Problems};
+use serde::Serialize;
+
+use crate::{
+    exit::Exit,
+    output::{Console, Text, style},
+};
+
+/// So many of the objects at risk are named in a message. JSON has them all.
+const MOST_AT_RISK: usize = 50;
+
+/// Why a command failed.
+#[derive(Debug)]
+pub(crate) struct Error {
+    pub(crate) exit: Exit,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+/// One thing that went wrong.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Diagnostic {
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    app: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<ObjectId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guard: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    at_risk: Vec<ObjectId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    help: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
+        Self { exit, diagnostics: vec![Diagnostic::new(message)] }
+    }
+
+    /// Bad usage or input: exit 2.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    /// The command as a whole could not go on: exit 4.
+    pub(crate) fn aborted(message: impl Display) -> Self {
+        Self::new(Exit::Aborted, message)
+    }
+
+    /// Says what to do next, after the last message.
+    pub(crate) fn help(mut self, help: impl Display) -> Self {
+        if let Some(last) = self.diagnostics.last_mut() {
+            last.help = Some(help.to_string());
+        }
+        self
+    }
+
+    pub(crate) fn with_exit(self, change: impl FnOnce(Exit) -> Exit) -> Self {
+        Self { exit: change(self.exit), ..self }
+    }
+
+    /// Names the app in each message.
+    pub(crate) fn in_app(mut self, app: &str) -> Self {
+        self.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.app = Some(app.to_owned()));
+        self
+    }
+
+    /// Prints the error, and gives its exit code.
+    pub(crate) fn report(&self, console: &Console) -> Exit {
+        console.err(self.diagnostics.iter().map(|diagnostic| diagnostic.text(false)).collect::<Text>());
+        self.exit
+    }
+
+    fn of_each<T>(exit: Exit, faults: &[T], describe: impl Fn(&T) -> Diagnostic) -> Self {
+        Self { exit, diagnostics: faults.iter().map(describe).collect() }
+    }
+}
+
+impl Diagnostic {
+    fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), ..Self::default() }
+    }
+
+    fn of_problem(problem: &Problem) -> Self {
+        Self { origin: Some(problem.origin.clone()), ..Self::new(&problem.message) }
+    }
+
+    fn of_fault(problem: &moorline_engine::Problem) -> Self {
+        let (object, origin) = (Some(problem.object.clone()), Some(problem.origin.clone()));
+        Self { object, origin, ..Self::new(format_args!("{}: {}", problem.object, problem.message)) }
+    }
+
+    fn of_failure(failure: &Failure) -> Self {
+        Self { object: Some(failure.object.clone()), origin: failure.origin.clone(), ..Self::new(failure) }
+    }
+
+    fn of_refusal(refusal: &Refusal) -> Self {
+        Self {
+            object: refusal.object.clone(),
+            guard: Some(refusal.guard.name()),
+            flag: Some(refusal.flag()),
+            at_risk: refusal.at_risk.clone(),
+            help: Some(format!("if that is intended, run again with {}", refusal.flag())),
+            ..Self::new(format_args!("refused by the {} guard: {refusal}", refusal.guard))
+        }
+    }
+
+    pub(crate) fn text(&self, name_app: bool) -> Text {
+        let mut text = Text::default();
+        text.styled(style::ERROR, "error: ");
+        if let Some(app) = self.app.as_ref().filter(|_| name_app) {
+            text.push(format_args!("[{app}] "));
+        }
+        text.quoted(&self.message);
+        if let Some(origin) = &self.origin {
+            text.styled(style::FAINT, "  --> ").push(origin).end();
+        }
+        for object in self.at_risk.iter().take(MOST_AT_RISK) {
+            text.push("  at risk: ").push(object).end();
+        }
+        if self.at_risk.len() > MOST_AT_RISK {
+            text.push(format_args!("  and {} more", self.at_risk.len() - MOST_AT_RISK)).end();
+        }
+        if let Some(help) = &self.help {
+            text.styled(style::STRONG, "  help: ").push(help).end();
+        }
+        text
+    }
+}
+
+impl From<&moorline_engine::Error> for Error {
+    fn from(error: &moorline_engine::Error) -> Self {
+        use moorline_engine::Error::*;
+        let exit = error.kind().into();
+        match error {
+            Input(problems) => Self::of_each(exit, problems, Diagnostic::of_fault),
+            Refused(refusals) => Self::of_each(exit, refusals, Diagnostic::of_refusal),
+            Failed(failures) => Self::of_each(exit, failures, Diagnostic::of_failure).help(
+                "mend the cause and run the same command again; if it only needs time, raise --timeout",
+            ),
+            Api { cause, .. } => Self::new(exit, error).help(advice(cause)),
+            Declined => Self::new(exit, error).help("to apply without deleting anything, add --no-prune"),
+            Superseded => Self::new(exit, error).help("follow that run with `moorline status --wait`"),
+            Stopped => {
+                Self::new(exit, error).help("what it did is recorded; run the same command again to finish")
+            }
+            _ => Self::new(exit, error),
+        }
+    }
+}
+
+impl From<moorline_engine::Error> for Error {
+    fn from(error: moorline_engine::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+fn advice(cause: &ApiError) -> &'static str {
+    match (cause, cause.code()) {
+        (_, Some(401)) => "log in to the cluster again, or choose other credentials with --context",
+        (_, Some(403)) => {
+            "ask for that right; if it concerns the inventory, name a namespace that you may write to with \
+             --inventory-namespace"
+        }
+        (ApiError::TimedOut, _) => "try again, with a longer --timeout",
+        (ApiError::Client(_), _) => "check the credentials and certificates in the kubeconfig",
+        _ => "check that the cluster is up, and that --kubeconfig and --context name the one you mean",
+    }
+}
+
+impl From<&connect::Error> for Error {
+    fn from(error: &connect::Error) -> Self {
+        Self::new(if error.is_usage() { Exit::Usage } else { Exit::Aborted }, error)
+    }
+}
+
+impl From<connect::Error> for Error {
+    fn from(error: connect::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<Problems> for Error {
+    fn from(Problems(problems): Problems) -> Self {
+        Self::of_each(Exit::Usage, &problems, Diagnostic::of_problem)
+    }
+}
+
+impl From<&moorline_project::Error> for Error {
+    fn from(error: &moorline_project::Error) -> Self {
+        use moorline_project::Error::*;
+        match error {
+            Input(problems) => problems.clone().into(),
+            Connect(cause) => Self::from(&**cause),
+            Capabilities(cause) => Self::aborted(error).help(advice(cause)),
+            Usage(_) => Self::usage(error),
+            _ => Self::aborted(error),
+        }
+    }
+}
+
+impl From<moorline_project::Error> for Error {
+    fn from(error: moorline_project::Error) -> Self {
+        Self::from(&error)
+    }
+}
+
+impl From<moorline_sandbox::Error> for Error {
+    fn from(error: moorline_sandbox::Error) -> Self {
+        use moorline_sandbox::Error::*;
+        let is_usage = matches!(error, UnknownVersion(_) | AlreadyRunning(_) | MissingProgram(_));
+        let causes = iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join("\n");
+        Self::new(if is_usage { Exit::Usage } else { Exit::Aborted }, message)
+    }
+}

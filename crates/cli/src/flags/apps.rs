@@ -1,0 +1,77 @@
+//! Which apps a command is about.
+
+use std::path::{Path, PathBuf};
+
+use moorline_project::{Project, Settings, Spec};
+
+use crate::{commands::Context, error::Error};
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Apps")]
+pub(crate) struct AppFlags {
+    /// The set of objects that is tracked and pruned together; with --project, an app to select (repeatable)
+    #[arg(long, value_name = "NAME")]
+    app: Vec<String>,
+    /// Take several apps from a moorline.yaml
+    #[arg(long, value_name = "FILE")]
+    project: Option<PathBuf>,
+    /// The namespace of the app's inventory [default: moorline]
+    #[arg(long, value_name = "NAMESPACE")]
+    inventory_namespace: Option<String>,
+}
+
+/// The apps of a command, with all that the flags say about them.
+pub(crate) struct Apps {
+    pub(crate) project: Project,
+    pub(crate) settings: Settings,
+}
+
+impl AppFlags {
+    /// Names the app if the user has not. Only for commands that leave no trace of the name.
+    pub(crate) fn or_named(mut self, name: &str) -> Self {
+        if self.app.is_empty() && self.project.is_none() {
+            self.app.push(name.to_owned());
+        }
+        self
+    }
+
+    /// The same flags for another project file, if they name one.
+    pub(crate) fn for_project(&self, path: &Path) -> Option<Self> {
+        self.project.is_some().then(|| Self {
+            app: Vec::new(),
+            project: Some(path.to_owned()),
+            ..self.clone()
+        })
+    }
+
+    /// `spec` holds what the command's other flags say.
+    pub(crate) fn resolve(&self, mut spec: Spec, context: &Context) -> Result<Apps, Error> {
+        spec.namespace.clone_from(&context.connection.namespace);
+        spec.inventory_namespace.clone_from(&self.inventory_namespace);
+        let project = match (&self.project, self.app.as_slice()) {
+            (Some(_), [] | [_, _, ..]) if !spec.import.is_empty() => {
+                return Err(Error::usage("--import is for one app").help("select it with --app"));
+            }
+            (Some(path), _) => {
+                let mut project = Project::load(path)?;
+                project.overlay(&spec);
+                project
+            }
+            (None, [app]) => Project::single(app, spec),
+            (None, []) => {
+                let help = "name it with --app NAME, or give --project FILE; `moorline list` shows the apps that exist";
+                return Err(Error::usage("the app is never guessed, and none is named").help(help));
+            }
+            (None, _) => {
+                return Err(
+                    Error::usage("--app is given more than once").help("name one app, or use --project")
+                );
+            }
+        };
+        let mut settings = Settings::default();
+        settings.only.clone_from(&self.app);
+        settings.stop = context.signals.token();
+        settings.options.cache_dir = dirs::cache_dir().map(|cache| cache.join("moorline"));
+        Ok(Apps { project, settings })
+    }
+}

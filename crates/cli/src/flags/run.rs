@@ -1,0 +1,148 @@
+//! How a run goes about its work.
+
+use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
+
+use moorline_engine::{Allow, Budget, DryRun, Import};
+use moorline_project::{Clusters, Spec};
+use serde_json::{Value, json};
+
+use super::{AppFlags, InputFlags, assignment, duration};
+use crate::{commands::Context, error::Error, output::Format};
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Run")]
+pub(crate) struct RunFlags {
+    /// The time for the whole run, or for each app of a project [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// The most requests in flight [default: 32]
+    #[arg(long, value_name = "N")]
+    pub(crate) concurrency: Option<NonZeroUsize>,
+    /// For people, one document, one event a line, or a comment for a pull request
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
+    pub(crate) output: Format,
+}
+
+impl RunFlags {
+    pub(crate) fn fill(&self, spec: &mut Spec) {
+        spec.timeout = self.timeout;
+    }
+
+    pub(crate) fn clusters(&self, context: &Context) -> Clusters {
+        Clusters::from_kubeconfig(context.connection.options(), self.concurrency)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Guards")]
+pub(crate) struct GuardFlags {
+    /// Lift one guard, for all objects or for one, written KIND/NAMESPACE/NAME; repeatable
+    #[arg(long, value_name = "GUARD[=OBJECT]")]
+    pub(crate) allow: Vec<Allow>,
+    /// Do not ask before deleting; the question is asked only at a terminal
+    #[arg(short, long)]
+    pub(crate) yes: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Readiness")]
+pub(crate) struct ReadinessFlags {
+    /// When the objects of a kind are ready, such as 'Database.example.com=status.phase == "Up"'; repeatable
+    #[arg(long, value_name = "KIND=CEL")]
+    ready_when: Vec<String>,
+    /// When the objects of a kind have failed; repeatable
+    #[arg(long, value_name = "KIND=CEL")]
+    failed_when: Vec<String>,
+}
+
+impl ReadinessFlags {
+    pub(crate) fn fill(&self, spec: &mut Spec) -> Result<(), Error> {
+        let mut rules = BTreeMap::<String, Value>::new();
+        for (flag, half, given) in
+            [("--ready-when", "ready", &self.ready_when), ("--failed-when", "failed", &self.failed_when)]
+        {
+            for text in given {
+                let (kind, expression) = assignment(flag, text)?;
+                rules.entry(kind).or_default()[half] = expression.into();
+            }
+        }
+        spec.readiness = serde_json::from_value(json!(rules))
+            .map_err(|cause| Error::usage(cause).help("mend the rule in --ready-when or --failed-when"))?;
+        Ok(())
+    }
+}
+
+/// All that `apply` takes. `diff` and `rehearse` take the same, so that one set of flags serves the three.
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct ChangeFlags {
+    #[command(flatten)]
+    input: InputFlags,
+    #[command(flatten)]
+    pub(crate) apps: AppFlags,
+    #[command(flatten)]
+    pub(crate) run: RunFlags,
+    /// Create the namespace of -n if it is missing, without tracking it
+    #[arg(long, help_heading = "Run")]
+    create_namespace: bool,
+    /// Do not wait for readiness; prune once every object is applied
+    #[arg(long, help_heading = "Run")]
+    no_wait: bool,
+    /// Send every object, even those that are known to be unchanged
+    #[arg(long, help_heading = "Run")]
+    full: bool,
+    /// Start from another tool's record: cli-utils, applyset, helm, kapp, flux or moorline; repeatable
+    #[arg(long, value_name = "TOOL:[NAMESPACE/]NAME", help_heading = "Run")]
+    import: Vec<Import>,
+    /// Delete nothing, and keep tracking what has left the input
+    #[arg(long, help_heading = "Guards")]
+    no_prune: bool,
+    /// The most objects to delete [default: half of the app's, or 10 if that is more]
+    #[arg(long, value_name = "N|P%", help_heading = "Guards")]
+    max_prune: Option<Budget>,
+    #[command(flatten)]
+    pub(crate) guards: GuardFlags,
+    #[command(flatten)]
+    readiness: ReadinessFlags,
+}
+
+impl ChangeFlags {
+    pub(crate) fn spec(&self) -> Result<Spec, Error> {
+        let mut spec = self.input.spec()?;
+        self.run.fill(&mut spec);
+        self.readiness.fill(&mut spec)?;
+        spec.create_namespace = self.create_namespace;
+        spec.wait = self.no_wait.then_some(false);
+        spec.full = self.full;
+        spec.import.clone_from(&self.import);
+        spec.prune = self.no_prune.then_some(false);
+        spec.max_prune = self.max_prune;
+        spec.allow.clone_from(&self.guards.allow);
+        Ok(spec)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct DryRunFlag {
+    /// Say what would be done, and write nothing; with `=server`, the server tries each object too
+    #[arg(long, value_name = "JUDGE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(help_heading = "Run")]
+    dry_run: Option<Judge>,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Judge {
+    Client,
+    Server,
+    None,
+}
+
+impl DryRunFlag {
+    pub(crate) fn get(&self) -> Option<DryRun> {
+        match self.dry_run? {
+            Judge::Client => Some(DryRun::Client),
+            Judge::Server => Some(DryRun::Server),
+            Judge::None => None,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Following a change from its first event to its exit code.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use moorline_engine::{Event, Plan};
+use moorline_project::{Absence, Change, Clusters, Goal, Outcome, Progress, Subject};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, MissedTickBehavior, interval_at},
+};
+
+use crate::{
+    commands::Context,
+    error::{Diagnostic, Error},
+    exit::Exit,
+    flags::{Apps, RunFlags},
+    output::{Format, Narrator, Text, human, json, markdown, question},
+};
+
+const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+/// How often a log hears what is still awaited.
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
+
+/// How a whole command ended.
+pub(crate) struct Conclusion {
+    pub(crate) goal: Goal,
+    pub(crate) outcomes: Vec<Arc<Outcome>>,
+    pub(crate) errors: Vec<Diagnostic>,
+    pub(crate) exit: Exit,
+}
+
+/// Shows a change to the user.
+#[derive(Clone, Copy)]
+pub(crate) struct Follower<'a> {
+    pub(crate) context: &'a Context,
+    pub(crate) goal: Goal,
+    pub(crate) format: Format,
+    /// A change that is found is exit 1, as it is for `diff`.
+    pub(crate) is_diff: bool,
+}
+
+/// Does all that is left of a command once it knows its apps. An error in them is concluded like any other,
+/// so that a program always gets its document.
+pub(crate) async fn perform(
+    context: &Context,
+    goal: Goal,
+    flags: &RunFlags,
+    apps: Result<Apps, Error>,
+) -> Exit {
+    let is_diff = apps.as_ref().is_ok_and(|apps| apps.settings.options.diff);
+    let follower = Follower { context, goal, format: flags.output, is_diff };
+    let outcomes = async {
+        let Apps { project, settings } = apps?;
+        let clusters = flags.clusters(context);
+        follower.follow(Change::prepare(&project, goal, &clusters, settings).await?, &clusters).await
+    };
+    follower.conclude(outcomes.await)
+}
+
+impl Follower<'_> {
+    /// Runs a change, and prints what happens in it, the errors of its apps included.
+    pub(crate) async fn follow(
+        self,
+        change: Change,
+        clusters: &Clusters,
+    ) -> Result<Vec<Arc<Outcome>>, Error> {
+        let names_apps = change.apps().count() > 1;
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let run = change.run(clusters, move |progress| drop(sender.send(progress)));
+        let (outcomes, ()) = tokio::join!(run, self.listen(receiver, names_apps));
+        let outcomes = outcomes?;
+        // What only looks is printed last, so that its order never varies.
+        outcomes.iter().filter(|_| !self.goal.writes()).for_each(|outcome| self.show(outcome, names_apps));
+        Ok(outcomes)
+    }
+
+    /// Prints the result for programs, if that was asked for, and an error that no app has printed.
+    pub(crate) fn conclude(self, result: Result<Vec<Arc<Outcome>>, Error>) -> Exit {
+        let Context { console, signals, .. } = self.context;
+        let (outcomes, errors, exit) = match result {
+            Ok(outcomes) => {
+                let errors = outcomes
+                    .iter()
+                    .filter_map(|outcome| error(outcome))
+                    .flat_map(|error| error.diagnostics)
+                    .collect();
+                let exit = self.exit(&outcomes);
+                (outcomes, errors, exit)
+            }
+            Err(error) => {
+                let exit = error.report(console);
+                (Vec::new(), error.diagnostics, exit)
+            }
+        };
+        let conclusion = Conclusion { goal: self.goal, outcomes, errors, exit: signals.explain(exit) };
+        match self.format {
+            Format::Text => {}
+            Format::Json => console.data(&json::result(&conclusion)),
+            Format::Jsonl => console.data(&json::summary(&conclusion)),
+            Format::Markdown => console.data(&markdown::comment(&conclusion)),
+        }
+        conclusion.exit
+    }
+
+    async fn listen(self, mut progress: mpsc::UnboundedReceiver<Progress>, names_apps: bool) {
+        let Context { console, signals, .. } = self.context;
+        let mut narrator = Narrator::new(console, names_apps);
+        let mut plans = HashMap::<_, Arc<Plan>>::new();
+        let period = if console.is_live() { REDRAW_INTERVAL } else { REMINDER_INTERVAL };
+        let mut ticks = interval_at(Instant::now() + period, period);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            let heard = tokio::select! {
+                heard = progress.recv() => heard,
+                _ = ticks.tick() => {
+                    narrator.tick();
+                    continue;
+                }
+            };
+            match heard {
+                None => return,
+                Some(Progress::Event(subject, Event::Question(question))) => {
+                    narrator.pause();
+                    let Some(plan) = plans.get(&subject.app) else { continue };
+                    let answer = signals.unless_stopped(question::ask(console, &subject, plan)).await;
+                    question.answer(answer.unwrap_or_default());
+                }
+                Some(Progress::Event(subject, event)) => {
+                    self.relay(&subject, &event);
+                    narrator.hear(&subject, &event);
+                    if let Event::Planned(plan) = event {
+                        plans.insert(subject.app.clone(), plan);
+                    }
+                }
+                Some(Progress::Ended(outcome)) => {
+                    narrator.end(&outcome.subject);
+                    if self.goal.writes() {
+                        self.show(&outcome, names_apps);
+                    }
+                }
+            }
+        }
+    }
+
+    fn relay(self, subject: &Subject, event: &Event) {
+        match (self.format, event) {
+            (Format::Jsonl, event) => self.context.console.data(&json::event(subject, event)),
+            (Format::Text, Event::Planned(plan)) if self.goal.writes() => {
+                self.context.console.out(human::plan(subject, plan))
+            }
+            _ => {}
+        }
+    }
+
+    fn show(self, outcome: &Outcome, names_apps: bool) {
+        let console = &self.context.console;
+        if self.format == Format::Text {
+            console.out(human::outcome(self.goal, outcome));
+        }
+        if let Some(error) = error(outcome) {
+            console.err(
+                error.diagnostics.iter().map(|diagnostic| diagnostic.text(names_apps)).collect::<Text>(),
+            );
+            if self.goal.writes() {
+                console.err(human::aftermath(&outcome.report));
+            }
+        }
+    }
+
+    fn exit(self, outcomes: &[Arc<Outcome>]) -> Exit {
+        let of_app = |outcome: &Arc<Outcome>| match error(outcome) {
+            Some(error) => error.exit,
+            None if self.is_unsettled(outcome) => Exit::Unsettled,
+            None => Exit::Success,
+        };
+        let has_written = self.goal.writes() && outcomes.iter().any(|outcome| outcome.report.has_changes());
+        match outcomes.iter().map(of_app).max().unwrap_or(Exit::Success) {
+            // Exit 2 promises that nothing was written, and some faults show only on an app's turn.
+            Exit::Usage if has_written => Exit::Objects,
+            exit => exit,
+        }
+    }
+
+    fn is_unsettled(self, outcome: &Outcome) -> bool {
+        let has_no_cluster = outcome.absence.is_some();
+        match self.goal {
+            Goal::Status => has_no_cluster || !outcome.report.is_ready(),
+            Goal::Preview(_) if self.is_diff => has_no_cluster || outcome.report.has_changes(),
+            _ => false,
+        }
+    }
+}
+
+fn error(outcome: &Outcome) -> Option<Error> {
+    let error = match (&outcome.absence, &outcome.report.error) {
+        (Some(Absence::Failed(error)), _) => Error::from(error),
+        (_, error) => Error::from(error.as_ref()?),
+    };
+    Some(error.in_app(outcome.subject.app.name()))
+}

@@ -1,0 +1,253 @@
+//! Getting every app of a change ready before any is written.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures::{StreamExt, stream};
+use moorline_engine::{App, DryRun, Object, ObjectId, Options, Siblings};
+use moorline_manifest::{Problem, Problems};
+use moorline_render::Inputs;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Outcome, Progress, Project, Spec, Target,
+    render::{Recipe, Rendered},
+    run,
+};
+
+/// Each may run several child programs.
+const CONCURRENT_RENDERS: usize = 8;
+
+/// What is done with each app. The five cases are the engine's five kinds of run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Apply each app once those that it needs are ready.
+    Apply,
+    /// Say what an apply would do.
+    Preview(DryRun),
+    /// Delete each app once those that need it are gone.
+    Delete,
+    /// Say what a delete would do.
+    PreviewDelete,
+    /// Report readiness.
+    Status,
+}
+
+impl Goal {
+    /// Whether the goal changes the cluster.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Apply | Self::Delete)
+    }
+
+    fn renders(self) -> bool {
+        matches!(self, Self::Apply | Self::Preview(_))
+    }
+}
+
+/// What the caller decides about a change.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The apps to run; all if none is named. The others are still rendered, for objects that move.
+    pub only: Vec<String>,
+    /// The engine's options, before each app's own. The namespace is that of the app's cluster.
+    pub options: Options,
+    /// The renderer's options, before each app's own.
+    pub render: moorline_render::Options,
+    /// The Kubernetes version for charts, where there is no cluster to ask.
+    pub kube_version: Option<String>,
+    /// Stops the change: renderers are ended, runs start no more writes, and no further app is begun.
+    pub stop: CancellationToken,
+}
+
+impl Settings {
+    fn selects(&self, app: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|only| only == app)
+    }
+}
+
+/// The apps of a project, rendered and not yet run.
+pub struct Change {
+    goal: Goal,
+    settings: Settings,
+    parts: Vec<Part>,
+}
+
+/// One app's share of a change.
+pub(crate) struct Part {
+    pub(crate) app: App,
+    pub(crate) spec: Spec,
+    pub(crate) recipe: Recipe,
+    pub(crate) is_selected: bool,
+    /// The positions of the parts that it needs.
+    pub(crate) needs: Vec<usize>,
+    pub(crate) rendered: Rendered,
+}
+
+impl Project {
+    /// Renders the selected apps, in order, with no cluster. Also gives what their authors should hear of.
+    pub async fn render(&self, settings: &Settings) -> Result<(Vec<Object>, Vec<Problem>), Error> {
+        let mut parts = Part::all(self, settings)?;
+        parts.retain(|part| part.is_selected);
+        render_all(&mut parts, &Clusters::default(), &settings.stop).await?;
+        let (objects, notices): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.rendered.objects, part.rendered.notices)).unzip();
+        Ok((objects.into_iter().flatten().collect(), notices.concat()))
+    }
+}
+
+impl Change {
+    /// Renders every app, if the goal needs objects, while connecting to the clusters. It writes nothing.
+    ///
+    /// The faults of all apps are reported together.
+    pub async fn prepare(
+        project: &Project,
+        goal: Goal,
+        clusters: &Clusters,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let mut parts = Part::all(project, &settings)?;
+        if goal.renders() {
+            render_all(&mut parts, clusters, &settings.stop).await?;
+        }
+        Ok(Self { goal, settings, parts })
+    }
+
+    /// The apps that will be run.
+    pub fn apps(&self) -> impl Iterator<Item = &App> {
+        self.parts.iter().filter(|part| part.is_selected).map(|part| &part.app)
+    }
+
+    /// The way to the cluster of each app that will be run.
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        self.parts.iter().filter(|part| part.is_selected).map(|part| part.spec.target())
+    }
+
+    /// The files from which each app was rendered, selected or not.
+    pub fn inputs(&self) -> impl Iterator<Item = (&App, &Inputs)> {
+        self.parts.iter().map(|part| (&part.app, &part.rendered.inputs))
+    }
+
+    /// Runs the selected apps, independent ones at the same time, and gives their outcomes in the project's order.
+    ///
+    /// An app that fails holds up only those that depend on it. After an `Err`, nothing was written.
+    pub async fn run(
+        self,
+        clusters: &Clusters,
+        listener: impl Fn(Progress) + Sync,
+    ) -> Result<Vec<Arc<Outcome>>, Error> {
+        let mut found = Vec::new();
+        for part in &self.parts {
+            found.push(
+                self.settings.stop.run_until_cancelled(part.find(clusters)).await.ok_or(Error::Stopped)??,
+            );
+        }
+        let siblings = self.siblings(&found)?;
+        let shared = run::Shared { goal: self.goal, settings: &self.settings, clusters, listener: &listener };
+        Ok(run::all(self.parts, siblings, &shared).await)
+    }
+
+    /// For each part, what all the apps on its cluster want.
+    fn siblings(&self, found: &[Option<Destination>]) -> Result<Vec<Arc<Siblings>>, Problems> {
+        if self.parts.len() == 1 {
+            return Ok(vec![Arc::default()]);
+        }
+        let place = |(part, found): (&Part, &Option<Destination>)| match found {
+            Some(destination) => Ok(destination.server.clone()),
+            None => Err(part.spec.target()),
+        };
+        let places: Vec<_> = self.parts.iter().zip(found).map(place).collect();
+        let mut siblings = HashMap::<_, Siblings>::new();
+        let mut claims = HashMap::new();
+        let mut problems = Vec::new();
+        for ((part, found), place) in self.parts.iter().zip(found).zip(&places) {
+            let namespace = part.namespace(found.as_ref());
+            siblings.entry(place).or_default().add(&part.app, &part.rendered.objects, namespace);
+            for object in &part.rendered.objects {
+                let id = placed(object.id(), namespace);
+                let (first, origin) = *claims.entry((place, id)).or_insert((&part.app, object.origin()));
+                if *first != part.app {
+                    let (id, app) = (object.id(), &part.app);
+                    let message =
+                        format!("{id} is in both app {app} and app {first} ({origin}); keep it in one");
+                    problems.push(Problem::new(object.origin().clone(), message));
+                }
+            }
+        }
+        if !problems.is_empty() {
+            return Err(Problems(problems));
+        }
+        let siblings: HashMap<_, _> =
+            siblings.into_iter().map(|(place, apps)| (place, Arc::new(apps))).collect();
+        Ok(places.iter().map(|place| siblings.get(place).cloned().unwrap_or_default()).collect())
+    }
+}
+
+/// The identity that an object will have, as far as that can be told without the cluster.
+fn placed(id: &ObjectId, default_namespace: &str) -> ObjectId {
+    let takes_default = id.namespace.is_empty() && !id.is_namespace() && !id.is_crd();
+    ObjectId {
+        namespace: if takes_default { default_namespace } else { &id.namespace }.to_owned(),
+        ..id.clone()
+    }
+}
+
+impl Part {
+    fn all(project: &Project, settings: &Settings) -> Result<Vec<Self>, Error> {
+        settings.only.iter().try_for_each(|app| project.position(app).map(drop))?;
+        let part = |(name, spec): (&str, &Spec)| {
+            let inventory = spec.inventory_namespace.as_deref().unwrap_or(DEFAULT_INVENTORY_NAMESPACE);
+            Ok(Self {
+                app: App::new(inventory, name).map_err(|fault| Error::Usage(fault.to_string()))?,
+                spec: spec.clone(),
+                recipe: Recipe::new(name, spec, project, settings),
+                is_selected: settings.selects(name),
+                needs: spec.needs.iter().map(|need| project.position(need)).collect::<Result<_, _>>()?,
+                rendered: Rendered::default(),
+            })
+        };
+        project.apps().map(part).collect()
+    }
+
+    /// The namespace of objects that name none.
+    pub(crate) fn namespace<'a>(&'a self, destination: Option<&'a Destination>) -> &'a str {
+        let of_cluster = destination.map(|destination| destination.namespace.as_str());
+        self.spec.namespace.as_deref().or(of_cluster).unwrap_or("default")
+    }
+
+    /// The app's cluster, if it can be found before any app has run.
+    async fn find(&self, clusters: &Clusters) -> Result<Option<Destination>, Error> {
+        match clusters.find(&self.spec.target()).await {
+            // An earlier app may yet mend the Secret. If not, this app fails when its turn comes.
+            Err(Error::Secret { .. }) => Ok(None),
+            // Whoever runs some of the apps need not have the contexts of the others.
+            Err(Error::Connect(cause)) if !self.is_selected && cause.is_usage() => Ok(None),
+            found => found,
+        }
+    }
+
+    async fn render(&mut self, clusters: &Clusters) -> Result<(), Error> {
+        let found = self.find(clusters).await?;
+        // A cluster that an earlier app makes may have its Secret long before it answers.
+        let live = found.as_ref().filter(|_| self.is_selected && self.spec.kubeconfig_secret.is_none());
+        let cluster = live.map(|destination| destination.cluster.clone());
+        if let Some(cluster) = cluster.clone() {
+            tokio::spawn(async move { cluster.warm_up().await });
+        }
+        self.rendered = self.recipe.render(self.namespace(found.as_ref()), cluster).await?;
+        Ok(())
+    }
+}
+
+async fn render_all(parts: &mut [Part], clusters: &Clusters, stop: &CancellationToken) -> Result<(), Error> {
+    let mut problems = Vec::new();
+    let renders: Vec<_> = parts.iter_mut().map(|part| part.render(clusters)).collect();
+    let results = stream::iter(renders).buffered(CONCURRENT_RENDERS).collect::<Vec<_>>();
+    for result in stop.run_until_cancelled(results).await.ok_or(Error::Stopped)? {
+        match result {
+            Ok(()) => {}
+            Err(Error::Input(Problems(found))) => problems.extend(found),
+            Err(other) => return Err(other),
+        }
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Problems(problems).into()) }
+}

@@ -1,0 +1,159 @@
+//! Reading `moorline.yaml`.
+
+use std::{
+    fs::File,
+    io::Read,
+    path::{Component, Path, PathBuf},
+};
+
+use indexmap::IndexMap;
+use moorline_engine::App;
+use moorline_manifest::{Origin, Problem, Problems};
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+
+use crate::{DEFAULT_INVENTORY_NAMESPACE, Spec, order};
+
+const MAX_BYTES: u64 = 1 << 20;
+const MAX_APPS: usize = 1000;
+
+/// A moorline project: several apps that are rendered, applied and pruned as one change.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "moorline.yaml")]
+struct ProjectFile {
+    /// The apps, by name.
+    #[schemars(with = "std::collections::BTreeMap<String, Spec>", extend("minProperties" = 1))]
+    apps: IndexMap<String, Spanned<Spec>>,
+}
+
+/// The JSON Schema of a project file.
+pub fn schema() -> Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<ProjectFile>().to_value()
+}
+
+/// The apps of a file, each after those that it needs. With a `root`, the file is not trusted.
+pub(crate) fn read(path: &Path, root: Option<&Path>) -> Result<IndexMap<String, Spec>, Problems> {
+    let shown = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+    let file = Origin::new(shown.display().to_string());
+    let ProjectFile { apps } = parse(&text(path, root, &file)?, &file)?;
+    if !(1..=MAX_APPS).contains(&apps.len()) {
+        return Err(Problem::new(file, format!("`apps` must name between 1 and {MAX_APPS} apps")).into());
+    }
+
+    let directory = shown.parent().unwrap_or(shown);
+    let at = |app: &str| line(&file, apps.get(app).map(|spec| spec.referenced));
+    let mut problems = Vec::new();
+    for (name, spec) in &apps {
+        let mut faults = faults(name, &spec.value, |app| apps.contains_key(app));
+        if root.is_some() {
+            faults.extend(overreach(&spec.value, directory));
+        }
+        problems
+            .extend(faults.into_iter().map(|fault| Problem::new(at(name), format!("app {name}: {fault}"))));
+    }
+    let order =
+        order::sort(&apps.iter().map(|(name, spec)| (name.as_str(), &spec.value.needs[..])).collect());
+    let order = order.unwrap_or_else(|cycle| {
+        let message =
+            format!("the apps need each other in a cycle: {}; remove one of these needs", cycle.join(" -> "));
+        problems.push(Problem::new(at(cycle.first().unwrap_or(&"")), message));
+        Vec::new()
+    });
+    if !problems.is_empty() {
+        return Err(Problems(problems));
+    }
+
+    Ok(order
+        .into_iter()
+        .map(|name| (name.to_owned(), settled(apps[name].value.clone(), directory)))
+        .collect())
+}
+
+fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Problem> {
+    let unreadable = |cause| Problem::new(file.clone(), format!("cannot read the project file: {cause}"));
+    if let Some(root) = root {
+        let real = path.canonicalize().map_err(unreadable)?;
+        if !real.starts_with(root.canonicalize().map_err(unreadable)?) || !real.is_file() {
+            return Err(Problem::new(file.clone(), "the project file must be a file within the repository"));
+        }
+    }
+    let mut bytes = Vec::new();
+    let size = File::open(path)
+        .and_then(|input| input.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
+    if size as u64 > MAX_BYTES {
+        return Err(Problem::new(file.clone(), "a project file may be 1 MiB at most; split it"));
+    }
+    moorline_manifest::decode(&bytes, file)
+}
+
+fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
+    serde_saphyr::from_str(text).map_err(|error| {
+        // A snippet could show a value under `var` or `set`.
+        let message = UserMessageFormatter.format_message(error.without_snippet());
+        Problem::new(line(file, error.location()), message)
+    })
+}
+
+fn line(file: &Origin, location: Option<serde_saphyr::Location>) -> Origin {
+    let line = location.and_then(|location| usize::try_from(location.line()).ok()).filter(|line| *line > 0);
+    line.map_or_else(|| file.clone(), |line| file.at_line(line))
+}
+
+fn faults(name: &str, spec: &Spec, is_app: impl Fn(&str) -> bool) -> Vec<String> {
+    let mut faults = Vec::new();
+    let inventory = spec.inventory_namespace.as_deref().unwrap_or(DEFAULT_INVENTORY_NAMESPACE);
+    faults.extend(App::new(inventory, name).err().map(|fault| fault.to_string()));
+    if spec.paths.is_empty() && spec.kustomize.is_empty() {
+        faults.push("it has no input; name its files or directories under `paths`".to_owned());
+    }
+    if spec.paths.iter().chain(&spec.kustomize).any(|path| ["", "-"].map(Path::new).contains(&path.as_path()))
+    {
+        faults.push(
+            "a path must name a file or a directory; write `.` for that of the project file".to_owned(),
+        );
+    }
+    let unknown = spec.needs.iter().filter(|need| !is_app(need));
+    faults.extend(unknown.map(|need| format!("it needs {need:?}, which is not under `apps`")));
+    faults
+}
+
+/// What a file that is not trusted may not ask for. `directory` is the file's own, relative to the root.
+fn overreach(spec: &Spec, directory: &Path) -> Vec<String> {
+    let keys = [
+        ("context", spec.context.is_some()),
+        ("as", spec.impersonate.is_some()),
+        ("asGroup", !spec.impersonate_groups.is_empty()),
+    ];
+    let keys = keys.into_iter().filter(|(_, is_used)| *is_used);
+    let mut faults: Vec<_> =
+        keys.map(|(key, _)| format!("`{key}` is for the command line only; remove it")).collect();
+    for path in spec.clone().files_mut().filter(|path| leaves_root(&directory.join(path))) {
+        faults.push(format!("{} is outside the repository; move it inside", path.display()));
+    }
+    faults
+}
+
+/// By its spelling alone. The renderer refuses links that lead out.
+fn leaves_root(path: &Path) -> bool {
+    let step = |depth: usize, component| match component {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        Component::RootDir | Component::Prefix(_) => None,
+    };
+    path.components().try_fold(0, step).is_none()
+}
+
+/// The app as flags would have given it.
+fn settled(mut spec: Spec, directory: &Path) -> Spec {
+    spec.files_mut().for_each(|path| *path = PathBuf::from_iter([directory, path]));
+    // To Helm a comma begins the next value, except in a list, which is written `{a,b}`.
+    for value in spec.set.values_mut().filter(|value| !(value.starts_with('{') && value.ends_with('}'))) {
+        *value = value.replace('\\', r"\\").replace(',', r"\,");
+    }
+    spec
+}

@@ -1,0 +1,66 @@
+//! A set of apps, in an order in which they can be applied.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::{Error, Spec, file};
+
+/// Named apps, between which `needs` makes no cycle.
+#[derive(Clone, Debug)]
+pub struct Project {
+    apps: IndexMap<String, Spec>,
+    file: Option<PathBuf>,
+    root: Option<PathBuf>,
+}
+
+impl Project {
+    /// Reads a project file, or the `moorline.yaml` in a directory.
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let path = locate(path);
+        Ok(Self { apps: file::read(&path, None)?, file: Some(path), root: None })
+    }
+
+    /// Reads the project file at `path` within `root`, a repository whose authors are not trusted with this
+    /// machine. It cannot choose a context or an identity, and its apps are rendered from within `root` alone.
+    pub fn load_untrusted(root: &Path, path: &Path) -> Result<Self, Error> {
+        let path = locate(&root.join(path));
+        Ok(Self { apps: file::read(&path, Some(root))?, file: Some(path), root: Some(root.to_owned()) })
+    }
+
+    /// A project of one app, which needs no other.
+    pub fn single(name: impl Into<String>, mut spec: Spec) -> Self {
+        spec.needs.clear();
+        Self { apps: IndexMap::from([(name.into(), spec)]), file: None, root: None }
+    }
+
+    /// The apps, each after those that it needs.
+    pub fn apps(&self) -> impl ExactSizeIterator<Item = (&str, &Spec)> {
+        self.apps.iter().map(|(name, spec)| (name.as_str(), spec))
+    }
+
+    /// [Overlays](Spec::overlay) every app with the flags of a command.
+    pub fn overlay(&mut self, flags: &Spec) {
+        self.apps.values_mut().for_each(|spec| spec.overlay(flags));
+    }
+
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// The directory to which an untrusted project is confined.
+    pub(crate) fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+
+    pub(crate) fn position(&self, app: &str) -> Result<usize, Error> {
+        self.apps.get_index_of(app).ok_or_else(|| {
+            let names: Vec<_> = self.apps.keys().map(String::as_str).collect();
+            Error::Usage(format!("the project has no app {app:?}; choose from {}", names.join(", ")))
+        })
+    }
+}
+
+fn locate(path: &Path) -> PathBuf {
+    if path.is_dir() { path.join("moorline.yaml") } else { path.to_owned() }
+}

@@ -1,0 +1,173 @@
+//! Giving each app its turn.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use moorline_engine::{Event, Options, Report, Siblings};
+use tokio::{
+    sync::SetOnce,
+    time::{Instant, sleep},
+};
+
+use crate::{
+    Absence, Clusters, Destination, Error, Goal, Outcome, Progress, Settings, Subject, change::Part,
+    render::Basis,
+};
+
+const SECRET_POLL: Duration = Duration::from_secs(1);
+
+/// What all turns have in common.
+pub(crate) struct Shared<'a> {
+    pub(crate) goal: Goal,
+    pub(crate) settings: &'a Settings,
+    pub(crate) clusters: &'a Clusters,
+    pub(crate) listener: &'a (dyn Fn(Progress) + Sync),
+}
+
+pub(crate) async fn all(
+    parts: Vec<Part>,
+    siblings: Vec<Arc<Siblings>>,
+    shared: &Shared<'_>,
+) -> Vec<Arc<Outcome>> {
+    let before = predecessors(&parts, shared.goal);
+    let awaited = awaited(&parts);
+    // Once an app's turn is over: the app, itself or one before it, that holds up those which follow.
+    let obstacles: Vec<SetOnce<Option<String>>> = parts.iter().map(|_| SetOnce::new()).collect();
+    let (before, awaited, obstacles) = (&before, &awaited, &obstacles);
+
+    let turn = |(position, (part, siblings)): (usize, (Part, Arc<Siblings>))| async move {
+        let mut obstacle = None;
+        for &earlier in &before[position] {
+            obstacle = obstacle.or(obstacles[earlier].wait().await.clone());
+        }
+        // An app that is not selected does nothing, but keeps the order between those on either side of it.
+        let mut outcome = None;
+        if part.is_selected {
+            let mut options = part.spec.options(&shared.settings.options);
+            options.siblings = siblings;
+            options.wait |= shared.goal == Goal::Apply && awaited[position];
+            let ended = Arc::new(take_turn(part, options, obstacle.clone(), shared).await);
+            obstacle = obstacle.or_else(|| (!ended.succeeded()).then(|| ended.subject.app.to_string()));
+            (shared.listener)(Progress::Ended(Arc::clone(&ended)));
+            outcome = Some(ended);
+        }
+        obstacles[position].set(obstacle).ok();
+        outcome
+    };
+    join_all(parts.into_iter().zip(siblings).enumerate().map(turn)).await.into_iter().flatten().collect()
+}
+
+/// For each part, those whose turns come before its own.
+fn predecessors(parts: &[Part], goal: Goal) -> Vec<Vec<usize>> {
+    let mut before = vec![Vec::new(); parts.len()];
+    for (position, part) in parts.iter().enumerate() {
+        for &need in &part.needs {
+            match goal {
+                Goal::Apply => before[position].push(need),
+                Goal::Delete => before[need].push(position),
+                _ => {}
+            }
+        }
+    }
+    before
+}
+
+/// For each part, whether a selected one needs it, directly or not.
+fn awaited(parts: &[Part]) -> Vec<bool> {
+    let mut awaited = vec![false; parts.len()];
+    for (position, part) in parts.iter().enumerate().rev() {
+        if part.is_selected || awaited[position] {
+            part.needs.iter().for_each(|&need| awaited[need] = true);
+        }
+    }
+    awaited
+}
+
+async fn take_turn(
+    mut part: Part,
+    mut options: Options,
+    obstacle: Option<String>,
+    shared: &Shared<'_>,
+) -> Outcome {
+    let cluster = part.spec.target().name().unwrap_or_else(|| "its cluster".to_owned());
+    let mut subject = Subject { app: part.app.clone(), cluster };
+    let stop = &shared.settings.stop;
+    let reached = match obstacle {
+        Some(app) => Err(Absence::After(app)),
+        None => {
+            let reached = stop.run_until_cancelled(reach(&mut part, &subject, options.timeout, shared)).await;
+            reached.unwrap_or(Err(Absence::Failed(Error::Stopped)))
+        }
+    };
+    let destination = match reached {
+        Ok(destination) => destination,
+        Err(absence) => return Outcome { subject, report: Report::default(), absence: Some(absence) },
+    };
+    subject.cluster.clone_from(&destination.name);
+    options.namespace = part.namespace(Some(&destination)).to_owned();
+
+    let heard = Arc::new(subject.clone());
+    let tell = |event| (shared.listener)(Progress::Event(Arc::clone(&heard), event));
+    let notices: Vec<_> = part.rendered.notices.iter().map(ToString::to_string).collect();
+    notices.iter().for_each(|notice| tell(Event::Warning { message: notice.clone() }));
+
+    let (cluster, app, objects) = (destination.cluster, part.app, part.rendered.objects);
+    let run = match shared.goal {
+        Goal::Apply => cluster.apply(app, objects, options),
+        Goal::Preview(dry_run) => cluster.preview(app, objects, dry_run, options),
+        Goal::Delete => cluster.delete(app, options),
+        Goal::PreviewDelete => cluster.preview_delete(app, options),
+        Goal::Status => cluster.status(app, options),
+    };
+    let stopper = run.stopper();
+    let pass_stop_on = async {
+        stop.cancelled().await;
+        stopper.stop();
+        std::future::pending().await
+    };
+    let mut report: Report =
+        tokio::select! { report = run.follow(tell) => report, never = pass_stop_on => never };
+    report.warnings.splice(..0, notices);
+    Outcome { subject, report, absence: None }
+}
+
+/// Finds the app's cluster as it is now, and renders the app again if a chart may see it differently.
+async fn reach(
+    part: &mut Part,
+    subject: &Subject,
+    patience: Duration,
+    shared: &Shared<'_>,
+) -> Result<Destination, Absence> {
+    let target = part.spec.target();
+    let began = Instant::now();
+    let mut has_warned = false;
+    let destination = loop {
+        if let Some(destination) = shared.clusters.find(&target).await.map_err(Absence::Failed)? {
+            break destination;
+        }
+        let Some(secret) = target.secret.clone() else {
+            return Err(Absence::Failed(Error::Usage(format!("app {} has no cluster to run on", part.app))));
+        };
+        if shared.goal != Goal::Apply {
+            return Err(Absence::NoCluster { objects: part.rendered.objects.len() });
+        }
+        // A controller writes the Secret, and may do so after the objects of the earlier app are ready.
+        if part.needs.is_empty() || began.elapsed() >= patience {
+            let fault =
+                "it does not exist; check its name, and that `needs` names the app that makes the cluster";
+            return Err(Absence::Failed(Error::Secret { secret, fault: fault.to_owned() }));
+        }
+        if !std::mem::replace(&mut has_warned, true) {
+            let waiting = Event::Retrying { reason: format!("Secret {secret} does not exist yet") };
+            (shared.listener)(Progress::Event(Arc::new(subject.clone()), waiting));
+        }
+        sleep(SECRET_POLL).await;
+    };
+    let may_have_new_types = shared.goal == Goal::Apply && !part.needs.is_empty();
+    if part.rendered.basis == Basis::Assumed || part.rendered.basis == Basis::Asked && may_have_new_types {
+        let rendered =
+            part.recipe.render(part.namespace(Some(&destination)), Some(destination.cluster.clone())).await;
+        part.rendered = rendered.map_err(Absence::Failed)?;
+    }
+    Ok(destination)
+}
