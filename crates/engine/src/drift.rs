@@ -301,6 +301,10 @@ impl Sentry {
         }
         for (place, names) in places {
             self.followed.entry(place).or_insert_with_key(|place| {
+                // A repair may be among the updates that went with the former follower.
+                for name in &names {
+                    self.members.entry(place.0.id(&place.1, name)).and_modify(|member| member.told = None);
+                }
                 let query = Query::named(Arc::clone(&place.0), &place.1, Detail::Metadata, names.clone());
                 let (updates, handle) =
                     stream::abortable(Follower::new(&self.session, query.of_app(&self.app)).into_stream());

@@ -54,7 +54,12 @@ impl<'a> Parts<'a> {
             _ => return None,
         };
         let view = View::new(owner);
-        let is_current = if kind_of(owner).group == "apps" { view.is_observed() } else { !view.is_stale() };
+        let is_current = match kind_of(owner).parts() {
+            // While it is paused, or stopping old Pods to recreate them, its revision is still the old one.
+            ("apps", "Deployment") => view.is_observed() && view.count("updatedReplicas") > 0,
+            ("apps", _) => view.is_observed(),
+            _ => !view.is_stale(),
+        };
         let selector = selector(&view.spec["selector"]).filter(|_| is_current)?;
         Some(Self { owner, kind, sets, selector })
     }

@@ -36,7 +36,7 @@ pub(crate) async fn until_gone(
         let group = &groups[number];
         let update = match update {
             Err(ApiError::TimedOut) => break,
-            Err(error) if error.ends_run() || error.is_forbidden() => return Err(error),
+            Err(error) if error.ends_run() => return Err(error),
             Err(error) if error.is_not_found() && is_undefined(session, &group.resource).await => {
                 Ok(Update::Listed(Vec::new()))
             }

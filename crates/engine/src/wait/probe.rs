@@ -151,15 +151,18 @@ impl Inspection {
     async fn next(&mut self) -> Option<Finding> {
         let of = Parts::of(&self.owner)?;
         loop {
-            match self.follower.next().await.ok()? {
-                Update::Listed(all) => {
+            match self.follower.next().await {
+                Err(error) if error.ends_run() || error.is_forbidden() => return None,
+                // What was known stands until the follower has read again.
+                Err(_) => {}
+                Ok(Update::Listed(all)) => {
                     let current = all.into_iter().filter(|part| of.includes(&self.sets, part));
                     self.parts = current.map(|part| (part.name().to_owned(), part)).collect();
                 }
-                Update::Changed(part) if of.includes(&self.sets, &part) => {
+                Ok(Update::Changed(part)) if of.includes(&self.sets, &part) => {
                     self.parts.insert(part.name().to_owned(), part);
                 }
-                Update::Changed(part) | Update::Deleted(part) => {
+                Ok(Update::Changed(part) | Update::Deleted(part)) => {
                     if self.parts.remove(part.name()).is_none() {
                         continue;
                     }

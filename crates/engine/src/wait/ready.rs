@@ -161,7 +161,8 @@ impl<'a> Wait<'a> {
         let group = &groups[group];
         let mut sightings = match update {
             Ok(update) => group.sightings(update),
-            Err(error) if error.ends_run() || error.is_forbidden() => return Err(error),
+            Err(error) if error.ends_run() => return Err(error),
+            // Even a 403 may pass: a server that has just restarted has not loaded its roles yet.
             Err(error) => {
                 let open: Vec<_> =
                     group.places.values().copied().filter(|place| !self.standings[*place].is_final).collect();

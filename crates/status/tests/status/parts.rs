@@ -5,7 +5,12 @@ use crate::{object, waiting};
 
 fn owner(api_version: &str, kind: &str) -> Value {
     let spec = json!({"selector": {"matchLabels": {"app": "web"}}});
-    object(api_version, kind, spec, json!({"observedGeneration": 2, "updateRevision": "new"}))
+    object(
+        api_version,
+        kind,
+        spec,
+        json!({"observedGeneration": 2, "updateRevision": "new", "updatedReplicas": 1}),
+    )
 }
 
 fn part(name: &str, owner: &str, status: Value) -> Value {
@@ -32,8 +37,11 @@ fn only_the_current_replica_set_speaks_for_a_deployment() {
     let pods = [part("slow", "new-set", json!({})), part("new", "new-set", stuck())];
     assert_eq!(verdict(&deployment, &sets, &pods).unwrap(), CANNOT_PULL);
 
-    deployment["status"]["observedGeneration"] = json!(1);
-    assert!(Parts::of(&deployment).is_none());
+    for (field, behind) in [("observedGeneration", 1), ("updatedReplicas", 0)] {
+        let mut deployment = deployment.clone();
+        deployment["status"][field] = json!(behind);
+        assert!(Parts::of(&deployment).is_none(), "{field}");
+    }
 }
 
 #[test]

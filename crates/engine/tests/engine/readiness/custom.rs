@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
-use moorline_sandbox::testing::{self, Grant};
 use moorline_status::READY_WHEN;
 
 use super::*;
 
 /// A kind in a group of the test's own, and one object of it.
-pub(super) fn widgets(namespace: &Namespace<'_>, status: Value, column: Option<&str>) -> [Value; 2] {
-    let group = format!("{}.example.com", namespace.name());
+pub(super) fn widgets(rig: &Rig<'_>, status: Value, column: Option<&str>) -> [Value; 2] {
+    let group = format!("{}.example.com", rig.ns.name());
     [
         definition(&group, "Widget", "v1", status, column),
         object(&format!("{group}/v1"), "Widget", "w", json!({"size": 1})),
@@ -38,17 +37,17 @@ fn ready_at(generation: i64) -> Value {
 
 #[tokio::test]
 async fn a_condition_counts_once_it_has_seen_the_generation() {
-    let namespace = testing::namespace("condition").await;
-    let mut input = widgets(&namespace, json!({}), Some(READY_COLUMN));
-    let mut run = start(namespace.client(), &namespace, &input);
+    let rig = Rig::new("condition").await;
+    let mut input = widgets(&rig, json!({}), Some(READY_COLUMN));
+    let mut run = start(&rig, &input);
     pending(&mut run, "no status yet").await;
-    set_status(&namespace, &input[1], ready_at(1)).await;
+    set_status(&rig, &input[1], ready_at(1)).await;
     succeeds(run).await;
 
     input[1]["spec"]["size"] = json!(2);
-    let mut run = start(namespace.client(), &namespace, &input);
+    let mut run = start(&rig, &input);
     pending(&mut run, "has not seen the latest change").await;
-    set_status(&namespace, &input[1], json!({"failureReason": "TooBig"})).await;
+    set_status(&rig, &input[1], json!({"failureReason": "TooBig"})).await;
     assert!(fails(run).await.contains("TooBig"));
 }
 
@@ -57,21 +56,20 @@ async fn the_promise_of_an_installed_crd_holds_for_a_user_who_may_not_read_it() 
     for (status, column, ready) in
         [(flag(), None, json!({"ready": true})), (json!({}), Some(READY_COLUMN), ready_at(1))]
     {
-        let installer = testing::namespace("promise").await;
+        let installer = Rig::new("promise").await;
         let [crd, widget] = widgets(&installer, status, column);
         apply(&installer, &[crd]).await;
         let schema = format!("/openapi/v3/apis/{}", widget["apiVersion"].as_str().unwrap());
-        let client = installer.client();
+        let client = installer.ns.client();
         let published =
             async || client.request_text(http::Request::get(&schema).body(Vec::new()).unwrap()).await.ok();
         testing::eventually("the schema to be published", published).await;
 
         for grant in [Grant::all().cluster_wide(), Grant::all()] {
-            let namespace = testing::namespace("promise").await;
-            let user = namespace.user("user", &[grant]).await;
-            let mut run = start(user.client(), &namespace, std::slice::from_ref(&widget));
+            let rig = rig_with("promise", grant).await;
+            let mut run = start(&rig, std::slice::from_ref(&widget));
             pending(&mut run, "no status yet").await;
-            set_status(&namespace, &widget, ready.clone()).await;
+            set_status(&rig, &widget, ready.clone()).await;
             assert_eq!(states(&succeeds(run).await), ["Widget ready"]);
         }
     }
@@ -79,38 +77,29 @@ async fn the_promise_of_an_installed_crd_holds_for_a_user_who_may_not_read_it() 
 
 #[tokio::test]
 async fn no_signal_and_no_controller_mean_accepted() {
-    let namespace = testing::namespace("silent").await;
-    let report = apply(&namespace, &widgets(&namespace, json!({}), None)).await;
+    let rig = Rig::new("silent").await;
+    let report = apply(&rig, &widgets(&rig, json!({}), None)).await;
     assert_eq!(states(&report), ["CustomResourceDefinition ready", "Widget accepted"]);
 
-    let mut rehearsal = options(&namespace);
-    rehearsal.rehearsal = true;
-    let input = objects(&widgets(&namespace, flag(), None));
-    let report = succeeds(Cluster::new(namespace.client()).apply(app(&namespace), input, rehearsal)).await;
+    let report =
+        succeeds(rig.start(&yaml(&widgets(&rig, flag(), None)), |options| options.rehearsal = true)).await;
     assert_eq!(states(&report), ["CustomResourceDefinition ready", "Widget accepted"]);
 }
 
 #[tokio::test]
 async fn rules_by_kind_and_by_object_are_awaited() {
-    let namespace = testing::namespace("rules").await;
-    let [crd, widget] = widgets(&namespace, json!({}), None);
+    let rig = Rig::new("rules").await;
+    let [crd, widget] = widgets(&rig, json!({}), None);
     let mut config = config_map("filled-in", "1");
     config["metadata"]["annotations"] = json!({READY_WHEN: "has(self.data.answer)"});
-    let mut options = options(&namespace);
-    options.rules =
-        Arc::new(serde_json::from_value(json!({"Widget": {"ready": "status.size == spec.size"}})).unwrap());
-    let mut run = Cluster::new(namespace.client()).apply(
-        app(&namespace),
-        objects(&[crd, widget.clone(), config.clone()]),
-        options,
-    );
+    let rules = serde_json::from_value(json!({"Widget": {"ready": "status.size == spec.size"}})).unwrap();
+    let mut run = rig.start(&yaml(&[crd, widget.clone(), config]), |options| options.rules = Arc::new(rules));
 
     pending(&mut run, "`has(self.data.answer)` is false").await;
-    set_status(&namespace, &widget, json!({"size": 0})).await;
+    set_status(&rig, &widget, json!({"size": 0})).await;
     pending(&mut run, "`status.size == spec.size` is false").await;
-    set_status(&namespace, &widget, json!({"size": 1})).await;
-    let answer = Patch::Merge(json!({"data": {"answer": "42"}}));
-    api(&namespace, &config).patch("filled-in", &PatchParams::default(), &answer).await.unwrap();
+    set_status(&rig, &widget, json!({"size": 1})).await;
+    rig.patch("configmaps/filled-in", json!({"data": {"answer": "42"}})).await;
     assert_eq!(
         states(&succeeds(run).await),
         ["ConfigMap ready", "CustomResourceDefinition ready", "Widget ready"]
@@ -119,25 +108,22 @@ async fn rules_by_kind_and_by_object_are_awaited() {
 
 #[tokio::test]
 async fn a_failed_machine_ends_the_wait_for_its_set() {
-    let namespace = testing::namespace("machines").await;
+    let rig = Rig::new("machines").await;
     let [sets, machines] = ["MachineSet", "Machine"]
         .map(|kind| definition("machine.openshift.io", kind, "v1beta1", json!({}), None));
     let spec = json!({"replicas": 2, "selector": {"matchLabels": {"set": "workers"}}});
     let set = object("machine.openshift.io/v1beta1", "MachineSet", "workers", spec);
-    let mut run = start(namespace.client(), &namespace, &[sets, machines, set.clone()]);
+    let mut run = start(&rig, &[sets, machines, set.clone()]);
     pending(&mut run, "has not seen the latest change").await;
-    set_status(&namespace, &set, json!({"observedGeneration": 1, "replicas": 2, "readyReplicas": 1})).await;
+    set_status(&rig, &set, json!({"observedGeneration": 1, "replicas": 2, "readyReplicas": 1})).await;
     pending(&mut run, "1 of 2 machines ready").await;
 
-    let uid = api(&namespace, &set).get("workers").await.unwrap().metadata.uid;
+    let uid = rig.get(&path(&set)).await["metadata"]["uid"].take();
     let mut machine = object("machine.openshift.io/v1beta1", "Machine", "workers-a", json!({}));
     machine["metadata"]["labels"] = json!({"set": "workers"});
     machine["metadata"]["ownerReferences"] =
         json!([{"apiVersion": set["apiVersion"], "kind": "MachineSet", "name": "workers", "uid": uid}]);
-    api(&namespace, &machine)
-        .patch("workers-a", &PatchParams::apply("test"), &Patch::Apply(&machine))
-        .await
-        .unwrap();
-    set_status(&namespace, &machine, json!({"phase": "Failed", "errorMessage": "no such flavor"})).await;
+    rig.create("/apis/machine.openshift.io/v1beta1/namespaces/$NS/machines", machine.clone()).await;
+    set_status(&rig, &machine, json!({"phase": "Failed", "errorMessage": "no such flavor"})).await;
     assert!(fails(run).await.contains("Machine workers-a failed: no such flavor"));
 }

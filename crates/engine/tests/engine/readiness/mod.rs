@@ -5,44 +5,33 @@ mod custom;
 mod failures;
 mod watches;
 
-use std::time::Duration;
-
 use futures::StreamExt;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
-};
-use moorline_engine::{
-    App, Cluster, ErrorKind, Event, Object, ObjectId, Options, Origin, Readiness, Report, Run,
-};
+use moorline_engine::{Cluster, ErrorKind, Event, ObjectId, Readiness, Report, Run};
 use moorline_sandbox::{
-    node::OUTCOME,
-    testing::{Namespace, PATIENCE},
+    node::{DELAY, OUTCOME},
+    testing::{self, Grant},
 };
 use serde_json::{Value, json};
 
-pub(crate) fn app(namespace: &Namespace<'_>) -> App {
-    App::new(namespace.name(), "app").unwrap()
+use crate::support::Rig;
+
+fn yaml(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 
-pub(crate) fn options(namespace: &Namespace<'_>) -> Options {
-    let mut options = Options::default();
-    options.namespace = namespace.name().to_owned();
-    options.timeout = PATIENCE;
-    options
+fn start(rig: &Rig<'_>, objects: &[Value]) -> Run {
+    rig.start(&yaml(objects), |_| {})
 }
 
-fn objects(values: &[Value]) -> Vec<Object> {
-    values.iter().map(|value| Object::new(value.clone(), Origin::new("app.yaml")).unwrap()).collect()
+pub(crate) async fn apply(rig: &Rig<'_>, objects: &[Value]) -> Report {
+    succeeds(start(rig, objects)).await
 }
 
-pub(crate) fn start(client: Client, namespace: &Namespace<'_>, values: &[Value]) -> Run {
-    Cluster::new(client).apply(app(namespace), objects(values), options(namespace))
-}
-
-/// Applies as an administrator, and expects success.
-pub(crate) async fn apply(namespace: &Namespace<'_>, values: &[Value]) -> Report {
-    succeeds(start(namespace.client(), namespace, values)).await
+/// A rig whose runs have these rights and no others.
+pub(crate) async fn rig_with(prefix: &str, grant: Grant) -> Rig<'static> {
+    let mut rig = Rig::new(prefix).await;
+    rig.cluster = Cluster::new(rig.ns.user("user", &[grant]).await.client());
+    rig
 }
 
 async fn succeeds(run: Run) -> Report {
@@ -76,7 +65,7 @@ fn states(report: &Report) -> Vec<String> {
     report.readiness.iter().map(|(id, readiness)| format!("{} {readiness}", id.kind)).collect()
 }
 
-pub(crate) fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
@@ -102,22 +91,14 @@ fn job(outcome: &str) -> Value {
     object("batch/v1", "Job", "task", json!({"backoffLimit": 0, "template": template}))
 }
 
-/// An administrator's access to the objects of `like`'s type.
-pub(crate) fn api(namespace: &Namespace<'_>, like: &Value) -> Api<DynamicObject> {
-    let ObjectId { group, kind, .. } = ObjectId::of(like);
-    let version = like["apiVersion"].as_str().unwrap().rsplit('/').next().unwrap();
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(&group, version, &kind));
-    Api::namespaced_with(namespace.client(), namespace.name(), &resource)
+fn path(object: &Value) -> String {
+    let ObjectId { group, kind, name, .. } = ObjectId::of(object);
+    let (root, version) =
+        (if group.is_empty() { "api" } else { "apis" }, object["apiVersion"].as_str().unwrap());
+    format!("/{root}/{version}/namespaces/$NS/{}s/{name}", kind.to_lowercase())
 }
 
 /// Does what the object's controller would.
-pub(crate) async fn set_status(namespace: &Namespace<'_>, object: &Value, status: Value) {
-    let patch = Patch::Merge(json!({"status": status}));
-    api(namespace, object)
-        .patch_status(&ObjectId::of(object).name, &PatchParams::default(), &patch)
-        .await
-        .unwrap();
+async fn set_status(rig: &Rig<'_>, object: &Value, status: Value) {
+    rig.patch(&format!("{}/status", path(object)), json!({"status": status})).await;
 }
-
-/// Long enough for any run to write and look, on a machine that is not overloaded.
-const SHORT_TIMEOUT: Duration = Duration::from_secs(8);

@@ -1,5 +1,11 @@
-use moorline_engine::APP_LABEL;
-use moorline_sandbox::testing::{self, Gate, Grant, Proxy, Request, Verdict};
+use moorline_engine::{
+    APP_LABEL,
+    connect::{self, Connection},
+};
+use moorline_sandbox::{
+    Sandbox,
+    testing::{Gate, Namespace, Proxy, Request, Verdict},
+};
 
 use super::{
     custom::{flag, widgets},
@@ -16,39 +22,40 @@ async fn watched(proxy: &Proxy) {
 
 #[tokio::test]
 async fn a_dropped_watch_resumes_and_misses_nothing() {
-    let namespace = testing::namespace("dropped").await;
-    let (proxy, input) = (Proxy::new(&namespace), widgets(&namespace, flag(), None));
-    let mut run = start(proxy.client(), &namespace, &input);
-    watched(&proxy).await;
-    set_status(&namespace, &input[1], json!({"ready": false})).await;
+    let rig = Rig::new("dropped").await;
+    let input = widgets(&rig, flag(), None);
+    let mut run = start(&rig, &input);
+    watched(&rig.proxy).await;
+    set_status(&rig, &input[1], json!({"ready": false})).await;
     pending(&mut run, "status.ready is not true").await;
 
     let gate = Gate::new();
     let held = gate.clone();
-    proxy.set_rule(
+    rig.proxy.set_rule(
         move |request| if watches_widgets(request) { Verdict::Hold(held.clone()) } else { Verdict::Pass },
     );
-    proxy.take_requests();
-    proxy.drop_watches();
+    rig.proxy.take_requests();
+    rig.proxy.drop_watches();
     gate.reached().await;
-    set_status(&namespace, &input[1], json!({"ready": true})).await;
+    set_status(&rig, &input[1], json!({"ready": true})).await;
     gate.open();
 
     succeeds(run).await;
     let about_widgets: Vec<_> =
-        proxy.requests().into_iter().filter(|request| request.path.contains("/widgets")).collect();
+        rig.proxy.requests().into_iter().filter(|request| request.path.contains("/widgets")).collect();
     assert!(about_widgets.iter().all(Request::is_watch), "{about_widgets:#?}");
 }
 
 #[tokio::test]
 async fn a_watch_that_cannot_go_on_is_replaced_by_a_read() {
     let check = async |verdict: Verdict| {
-        let namespace = testing::namespace("unwatched").await;
-        let (proxy, input) = (Proxy::new(&namespace), widgets(&namespace, flag(), None));
-        proxy.set_rule(move |request| if watches_widgets(request) { verdict.clone() } else { Verdict::Pass });
-        let run = start(proxy.client(), &namespace, &input);
-        watched(&proxy).await;
-        set_status(&namespace, &input[1], json!({"ready": true})).await;
+        let rig = Rig::new("unwatched").await;
+        let input = widgets(&rig, flag(), None);
+        rig.proxy
+            .set_rule(move |request| if watches_widgets(request) { verdict.clone() } else { Verdict::Pass });
+        let run = start(&rig, &input);
+        watched(&rig.proxy).await;
+        set_status(&rig, &input[1], json!({"ready": true})).await;
         assert_eq!(states(&succeeds(run).await)[1], "Widget ready");
     };
     futures::future::join_all(
@@ -58,52 +65,64 @@ async fn a_watch_that_cannot_go_on_is_replaced_by_a_read() {
 }
 
 #[tokio::test]
+async fn a_wait_outlives_a_restart_of_the_server() {
+    let sandbox = Sandbox::start(moorline_sandbox::Options::default().controllers(false)).await.unwrap();
+    let mut rig = Rig::within(Namespace::new(&sandbox, "restart").await);
+    let connection = Connection::open(&connect::Options::for_file(rig.ns.kubeconfig())).await.unwrap();
+    rig.cluster = Cluster::new(connection.client());
+    let input = widgets(&rig, flag(), None);
+    let mut run = start(&rig, &input);
+    pending(&mut run, "no status yet").await;
+
+    sandbox.restart_api_server().await.unwrap();
+    set_status(&Rig::within(rig.ns.clone()), &input[1], json!({"ready": true})).await;
+    assert_eq!(states(&succeeds(run).await)[1], "Widget ready");
+}
+
+#[tokio::test]
 async fn a_user_who_may_neither_list_nor_watch_still_waits() {
-    let namespace = testing::namespace("getter").await;
-    let user = namespace.user("getter", &[Grant::new(&["get", "create", "patch"], &["*"], &["*"])]).await;
+    let rig = rig_with("getter", Grant::new(&["get", "create", "patch"], &["*"], &["*"])).await;
     let mut web = workload("Deployment", "web", "ready");
-    web["spec"]["template"]["metadata"]["annotations"][moorline_sandbox::node::DELAY] = json!("2s");
-    assert_eq!(states(&succeeds(start(user.client(), &namespace, &[web])).await), ["Deployment ready"]);
+    web["spec"]["template"]["metadata"]["annotations"][DELAY] = json!("2s");
+    assert_eq!(states(&succeeds(start(&rig, &[web])).await), ["Deployment ready"]);
 }
 
 #[tokio::test]
 async fn an_object_that_loses_the_label_is_not_taken_for_deleted() {
-    let namespace = testing::namespace("unlabelled").await;
-    let input = widgets(&namespace, flag(), None);
-    let mut run = start(namespace.client(), &namespace, &input);
+    let rig = Rig::new("unlabelled").await;
+    let input = widgets(&rig, flag(), None);
+    let mut run = start(&rig, &input);
     pending(&mut run, "no status yet").await;
-    let unlabel = Patch::Merge(json!({"metadata": {"labels": {APP_LABEL: null}}}));
-    api(&namespace, &input[1]).patch("w", &PatchParams::default(), &unlabel).await.unwrap();
-    set_status(&namespace, &input[1], json!({"ready": false})).await;
+    rig.patch(&path(&input[1]), json!({"metadata": {"labels": {APP_LABEL: null}}})).await;
+    set_status(&rig, &input[1], json!({"ready": false})).await;
     pending(&mut run, "status.ready is not true").await;
-    set_status(&namespace, &input[1], json!({"ready": true})).await;
+    set_status(&rig, &input[1], json!({"ready": true})).await;
     succeeds(run).await;
 }
 
 #[tokio::test]
 async fn waiting_apps_share_their_watches() {
-    let installer = testing::namespace("shared").await;
+    let installer = Rig::new("shared").await;
     let [crd, widget] = widgets(&installer, flag(), None);
     apply(&installer, &[crd]).await;
-    let proxy = Proxy::new(&installer);
-    let cluster = Cluster::new(proxy.client());
+
     let mut waiting = Vec::new();
     for _ in 0..12 {
-        let namespace = testing::namespace("shared").await;
-        let mut run =
-            cluster.apply(app(&namespace), objects(std::slice::from_ref(&widget)), options(&namespace));
+        let mut rig = Rig::new("shared").await;
+        rig.cluster = installer.cluster.clone();
+        let mut run = start(&rig, std::slice::from_ref(&widget));
         pending(&mut run, "no status yet").await;
-        waiting.push((namespace, run));
+        waiting.push((rig, run));
     }
-    for (namespace, run) in &mut waiting {
-        set_status(namespace, &widget, json!({"ready": false})).await;
+    for (rig, run) in &mut waiting {
+        set_status(rig, &widget, json!({"ready": false})).await;
         pending(run, "status.ready is not true").await;
     }
-    let watches: Vec<_> = proxy.requests().into_iter().filter(watches_widgets).collect();
+    let watches: Vec<_> = installer.proxy.requests().into_iter().filter(watches_widgets).collect();
     assert_eq!(watches.len(), 5, "{watches:#?}");
 
-    for (namespace, run) in waiting {
-        set_status(&namespace, &widget, json!({"ready": true})).await;
+    for (rig, run) in waiting {
+        set_status(&rig, &widget, json!({"ready": true})).await;
         succeeds(run).await;
     }
 }
