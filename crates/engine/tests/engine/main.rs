@@ -4,6 +4,9 @@
 
 mod apply;
 mod connect;
+mod crds;
 mod drift;
+mod moving_in;
 mod readiness;
 mod support;
+mod validation;

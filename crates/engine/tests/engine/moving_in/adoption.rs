@@ -1,0 +1,76 @@
+//! Objects that no record lists.
+
+use moorline_engine::{Action, Event, Readiness};
+use moorline_sandbox::{node, testing::Program};
+use serde_json::json;
+
+use super::{
+    after, assert_moved_in, assert_owned_by, before, identities,
+    tools::{helm, kubectl},
+};
+use crate::support::{Rig, allow, config_maps, deployment};
+
+async fn adopt_from_kubectl(arguments: &str) {
+    let rig = Rig::new("adopt").await;
+    kubectl(&rig, arguments, &before());
+    let identities = identities(&rig).await;
+    rig.patch("services/web", json!({"metadata": {"annotations": {"set-by": "a controller"}}})).await;
+
+    let preview = rig.diff(&after()).await;
+    assert_eq!(preview.plan.as_ref().unwrap().count(Action::Adopt), 3);
+    assert!(serde_json::to_string(&preview.diffs).unwrap().contains("dropped"), "{:?}", preview.diffs);
+    rig.assert_no_writes();
+
+    assert_eq!(rig.apply(&after()).await.adopted, 3);
+    assert_moved_in(&rig, &identities).await;
+    assert_eq!(rig.get("services/web").await["metadata"]["annotations"], json!({"set-by": "a controller"}));
+    assert!(rig.exists("configmaps/old").await);
+}
+
+#[tokio::test]
+async fn what_kubectl_applied_client_side_is_adopted() {
+    adopt_from_kubectl("apply").await;
+}
+
+#[tokio::test]
+async fn what_kubectl_applied_server_side_is_adopted() {
+    adopt_from_kubectl("apply --server-side").await;
+}
+
+#[tokio::test]
+async fn what_kubectl_created_is_adopted() {
+    adopt_from_kubectl("create").await;
+}
+
+#[tokio::test]
+async fn a_take_over_needs_leave_and_prunes_nothing() {
+    let rig = Rig::new("takeover").await;
+    helm(&rig, Program::Helm3, &before());
+    let identities = identities(&rig).await;
+    assert_owned_by(&rig, "Helm release").await;
+    let error = rig.error_with(&after(), allow(&rig.fill("take-over=Service/$NS/web"))).await;
+    assert_eq!(error.to_string().lines().count(), 2, "{error}");
+
+    assert_eq!(rig.apply_with(&after(), allow("take-over")).await.adopted, 3);
+    assert_moved_in(&rig, &identities).await;
+    assert!(rig.exists("configmaps/old").await);
+}
+
+#[tokio::test]
+async fn the_depends_on_annotation_of_cli_utils_waits_for_readiness() {
+    let rig = Rig::new("depends").await;
+    let depends =
+        "name: late, annotations: {config.kubernetes.io/depends-on: apps/namespaces/$NS/Deployment/web}";
+    let slow = format!("annotations: {{{}: 1s}}", node::DELAY);
+    let yaml = config_maps("late").replace("name: late", depends) + &deployment("web", "", &slow, "");
+    let mut order = Vec::new();
+    let run = rig.start(&yaml, |_| {}).follow(|event| match event {
+        Event::Applied { object, .. } => order.push(format!("{} applied", object.name)),
+        Event::Readiness { object, readiness: Readiness::Ready } => {
+            order.push(format!("{} ready", object.name))
+        }
+        _ => {}
+    });
+    run.await.into_result().unwrap();
+    assert_eq!(order[..3], ["web applied", "web ready", "late applied"]);
+}
