@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub use migration::migration_patch;
+pub use migration::{managers_patch, migration_patch};
 use moorline_manifest::Meta;
 pub use narrowing::Narrowing;
 

@@ -79,6 +79,11 @@ impl ApiError {
         (!details.name.is_empty()).then_some((&details.kind, &details.name))
     }
 
+    /// The API version that keeps the server from applying, since `managedFields` names it and the CRD does not.
+    pub(crate) fn dropped_version(&self) -> Option<&str> {
+        self.status()?.message.strip_prefix("request to convert CR to an invalid group/version: ")
+    }
+
     pub(crate) fn causes(&self) -> &[StatusCause] {
         self.status().and_then(|status| status.details.as_ref()).map_or(&[], |details| &details.causes)
     }
@@ -106,6 +111,7 @@ impl ApiError {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| status.message.contains(phrase));
         match status.code {
             _ if says(&["denied the request", "denied request"]) => Transience::Final,
+            _ if self.dropped_version().is_some() => Transience::Final,
             429 => Transience::Passing,
             // A new namespace gets its default ServiceAccount a moment later.
             403 if says(&["error looking up service account"]) => Transience::Brief,

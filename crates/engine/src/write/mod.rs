@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use moorline_manifest::ObjectId;
 use moorline_plan::{
-    Action, Desired, Diff, Live, Member, Need,
+    Action, Desired, Diff, Live, Member, Need, crd,
     fields::{Conflict, Handover},
     guard::{self, Refusal},
 };
@@ -91,7 +91,9 @@ impl Writer<'_> {
         };
         match hasty {
             Err(Trouble::Api(error))
-                if error.is_conflict() || error.code() == Some(422) && seen.is_some() =>
+                if error.is_conflict()
+                    || error.code() == Some(422) && seen.is_some()
+                    || error.dropped_version().is_some() =>
             {
                 self.write_with_care().await
             }
@@ -166,8 +168,29 @@ impl Writer<'_> {
                 }
                 // What someone put in the place of ours can make the merged object invalid.
                 Err(Trouble::Api(error)) if error.code() == Some(422) && !substitutes => substitutes = true,
+                Err(Trouble::Api(ref error))
+                    if let Some(dropped) = error.dropped_version().filter(|_| tries < MAX_TRIES) =>
+                {
+                    self.forget_version(dropped).await?
+                }
                 outcome => return outcome,
             }
+        }
+    }
+
+    /// Moves the entries of `managedFields` off an API version that the object's CRD no longer has.
+    async fn forget_version(self, dropped: &str) -> Result<(), ApiError> {
+        let (session, request) =
+            (self.scope.session, self.resource().get(self.id()).detail(Detail::Metadata));
+        let object: Value = session.find(&request).await?.unwrap_or_default();
+        let Some(patch) =
+            crd::managers_patch(&object, self.desired.object().api_version(), |it| it == dropped)
+        else {
+            return Ok(());
+        };
+        match session.send(&request.merge(&patch).manager(self.scope.app.field_manager())).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
         }
     }
 

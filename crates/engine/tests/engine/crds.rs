@@ -199,3 +199,28 @@ async fn a_migration_goes_through_the_conversion_webhook() {
     rig.apply(&set(&[v2], widget("v2", "a", json!({"length": 3})))).await;
     assert_eq!(rig.get(&path).await["spec"], json!({"length": 3, "weight": 2}));
 }
+
+#[tokio::test]
+async fn objects_last_applied_at_a_version_that_is_dropped_can_still_be_applied() {
+    let rig = Rig::new("dropped").await;
+    let (v1, v2) = (("v1", "size weight"), ("v2", "size weight"));
+    let set = |versions: &[_], widget: Value| format!("{}---\n{widget}\n", crd(versions));
+    rig.apply(&set(&[v1, v2], widget("v1", "a", json!({"size": 1, "weight": 2})))).await;
+    rig.patch(&format!("{WIDGETS}/a"), json!({"metadata": {"labels": {"set-by": "someone"}}})).await;
+    rig.request("PUT", CRD, &{
+        let mut live = rig.get(CRD).await;
+        live["spec"]["versions"].as_array_mut().unwrap().remove(0);
+        live
+    })
+    .await;
+    eventually("v1 to go", async || (!rig.exists(&format!("{WIDGETS}/a")).await).then_some(())).await;
+
+    let next = set(&[v2], widget("v2", "a", json!({"size": 3})));
+    rig.apply(&next).await;
+    let live = rig.get(&(WIDGETS.replace("/v1/", "/v2/") + "/a")).await;
+    assert_eq!(
+        (&live["spec"], &live["metadata"]["labels"]["set-by"]),
+        (&json!({"size": 3}), &json!("someone"))
+    );
+    rig.assert_settled(&next).await;
+}

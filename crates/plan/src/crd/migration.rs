@@ -3,51 +3,54 @@
 use moorline_manifest::Meta;
 use serde_json::{Value, json};
 
-use super::{has_conversion_webhook, readable_version, served_versions, storage_version, stored_versions};
+use super::{readable_version, storage_version, stored_versions};
 use crate::{fields::set, kinds::items};
 
 /// The merge patch that leaves `object` with no trace of the old versions of `crd`, if it may have any.
 ///
-/// Any write encodes an object anew. But an entry of `managedFields` names a version too, and once that
-/// version is gone, the server can no longer apply to the object.
+/// Any write encodes an object anew, so the patch may be empty.
 pub fn migration_patch(crd: &Value, object: &Value) -> Option<Value> {
-    let api_version = |version| format!("{}/{version}", crd["spec"]["group"].as_str().unwrap_or_default());
-    let current = api_version(readable_version(crd)?);
-    let is_served = |entry: &Value| served_versions(crd).any(|it| entry["apiVersion"] == api_version(it));
+    let current = format!("{}/{}", crd["spec"]["group"].as_str()?, readable_version(crd)?);
+    let may_be_old = stored_versions(crd).any(|stored| Some(stored) != storage_version(crd));
+    managers_patch(object, &current, |_| true).or_else(|| may_be_old.then(|| json!({})))
+}
 
+/// The merge patch that moves to `current` the `managedFields` entries whose API version `is_old`.
+///
+/// The server cannot apply to an object with an entry of a version that its CRD has dropped. A field that
+/// the two versions name differently is left without a manager, which removes nothing.
+pub fn managers_patch(object: &Value, current: &str, is_old: impl Fn(&str) -> bool) -> Option<Value> {
     let before = &object.metadata()["managedFields"];
     let mut entries: Vec<Value> = Vec::new();
-    // A webhook may move fields, so an entry means something only at its own version, while that is served.
-    for entry in items(before) {
-        let mut entry = entry.clone();
-        if !(has_conversion_webhook(crd) && is_served(&entry)) {
-            entry["apiVersion"] = current.as_str().into();
+    for mut entry in items(before).cloned() {
+        if entry["apiVersion"].as_str().is_some_and(&is_old) {
+            entry["apiVersion"] = current.into();
         }
         let is_same = |other: &&mut Value| {
             ["manager", "operation", "subresource", "apiVersion"].iter().all(|key| other[key] == entry[key])
         };
-        match entries.iter_mut().find(is_same) {
-            Some(same) => set::merge(&mut same["fieldsV1"], entry["fieldsV1"].take()),
-            None => entries.push(entry),
+        match (
+            entries.iter_mut().find(is_same).and_then(|same| same.get_mut("fieldsV1")),
+            entry.get_mut("fieldsV1"),
+        ) {
+            (Some(fields), Some(more)) => set::merge(fields, more.take()),
+            _ => entries.push(entry),
         }
     }
-    if items(before).ne(&entries) {
-        return Some(
-            json!({"metadata": {"resourceVersion": object.resource_version(), "managedFields": entries}}),
-        );
-    }
-    stored_versions(crd).any(|stored| Some(stored) != storage_version(crd)).then(|| json!({}))
+    items(before).ne(&entries).then(
+        || json!({"metadata": {"resourceVersion": object.resource_version(), "managedFields": entries}}),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn crd(stored: &[&str], strategy: &str) -> Value {
+    fn crd(stored: &[&str]) -> Value {
         let versions =
             json!([{"name": "v1", "served": true}, {"name": "v2", "served": true, "storage": true}]);
         json!({
-            "spec": {"group": "a.dev", "versions": versions, "conversion": {"strategy": strategy}},
+            "spec": {"group": "a.dev", "versions": versions},
             "status": {"storedVersions": stored},
         })
     }
@@ -63,21 +66,20 @@ mod tests {
     #[test]
     fn an_object_is_written_only_if_it_may_be_stored_in_an_old_version() {
         let current = object(&[entry("v2", json!({"f:a": {}}))]);
-        assert_eq!(migration_patch(&crd(&["v2"], "None"), &current), None);
-        assert_eq!(migration_patch(&crd(&["v1", "v2"], "None"), &current), Some(json!({})));
+        assert_eq!(migration_patch(&crd(&["v2"]), &current), None);
+        assert_eq!(migration_patch(&crd(&["v1", "v2"]), &current), Some(json!({})));
     }
 
     #[test]
     fn a_manager_keeps_its_fields_under_the_new_version() {
         let old = object(&[entry("v1", json!({"f:a": {}})), entry("v2", json!({"f:b": {}}))]);
         let new = object(&[entry("v2", json!({"f:a": {}, "f:b": {}}))]);
-        assert_eq!(migration_patch(&crd(&["v2"], "None"), &old), Some(new));
+        assert_eq!(migration_patch(&crd(&["v2"]), &old), Some(new));
     }
 
     #[test]
-    fn with_a_webhook_only_entries_of_unserved_versions_move() {
-        let at = |version| object(&[entry(version, json!({"f:a": {}}))]);
-        assert_eq!(migration_patch(&crd(&["v2"], "Webhook"), &at("v1")), None);
-        assert_eq!(migration_patch(&crd(&["v2"], "Webhook"), &at("v0")), Some(at("v2")));
+    fn entries_of_other_versions_stay() {
+        let with = |version| object(&[entry(version, json!({"f:a": {}})), entry("v1", json!({"f:b": {}}))]);
+        assert_eq!(managers_patch(&with("v0"), "a.dev/v2", |it| it == "a.dev/v0"), Some(with("v2")));
     }
 }
