@@ -110,14 +110,14 @@ impl Locator {
 
     /// The locators of the first `count` entries of the `items` field, found in one shallow pass.
     pub(crate) fn items(&self, count: usize) -> Vec<Self> {
-        let Finder::Text(excerpt) = &self.finder else {
+        // A List within a List uses the kept outline, or else each would parse the whole text again.
+        let (Finder::Text(excerpt), "") = (&self.finder, &*self.root) else {
             return (0..count).map(|index| self.within(&format!("/items/{index}"))).collect();
         };
-        let pointer = format!("{}/items", self.root);
-        let outline = Outline::of(excerpt.text(), pointer.matches('/').count() + 1);
+        let outline = Outline::of(excerpt.text(), 2);
         let item = |index| {
-            let (line, _) = outline.line_of(&format!("{pointer}/{index}"));
-            self.descend(&format!("/items/{index}"), excerpt.origin_at(line))
+            let pointer = format!("/items/{index}");
+            self.descend(&pointer, excerpt.origin_at(outline.line_of(&pointer).0))
         };
         (0..count).map(item).collect()
     }

@@ -1,5 +1,6 @@
 //! From text to documents and objects.
 
+mod budget;
 mod dialect;
 mod document;
 mod json;
@@ -23,7 +24,7 @@ use crate::{
     locator::{Excerpt, LineMap, Source},
     parallel,
 };
-use yaml::AliasBudget;
+use budget::{Budget, Budgets, MAX_DOCUMENTS};
 
 /// How deeply maps and lists may nest. The largest CRDs reach about 40.
 pub const MAX_DEPTH: usize = 100;
@@ -47,6 +48,7 @@ pub struct Reader {
     dialect: &'static dyn Dialect,
     last_key_wins: bool,
     line_map: Option<LineMap>,
+    shared_budget: Option<Arc<Budget>>,
 }
 
 impl Default for Reader {
@@ -58,7 +60,7 @@ impl Default for Reader {
 impl Reader {
     /// A reader with kubectl's rules, which refuses a key that has two different values.
     pub fn new() -> Self {
-        Self { dialect: &Kubectl, last_key_wins: false, line_map: None }
+        Self { dialect: &Kubectl, last_key_wins: false, line_map: None, shared_budget: None }
     }
 
     /// Reads scalars and merges by another program's rules.
@@ -69,6 +71,11 @@ impl Reader {
     /// Whether a key with two different values takes the last, with a notice, and is no error.
     pub fn last_key_wins(self, last_key_wins: bool) -> Self {
         Self { last_key_wins, ..self }
+    }
+
+    /// Applies the limit on memory to all that this reader and its clones read, and not to each file.
+    pub fn with_shared_limit(self) -> Self {
+        Self { shared_budget: Some(Arc::new(Budget::total())), ..self }
     }
 
     /// For generated text: maps each of its lines to the line to report, if there is one.
@@ -122,23 +129,38 @@ impl Reader {
         &self,
         source: &Source,
         excerpts: &[Arc<Excerpt>],
-        read: fn(&Self, &Arc<Excerpt>, &AliasBudget) -> Findings<Document>,
+        read: fn(&Self, &Arc<Excerpt>, &Budgets<'_>) -> Findings<Document>,
     ) -> Findings<Document> {
-        let budget = AliasBudget::for_file(source.text.len());
-        let read = |excerpt: &Arc<Excerpt>| read(self, excerpt, &budget);
-        if source.text.len() < PARALLEL_BYTES {
+        if excerpts.len() > MAX_DOCUMENTS {
+            let message = format!("holds more than the limit of {MAX_DOCUMENTS} documents; split the app");
+            return Problem::new(source.file.clone(), message).into();
+        }
+        let own_budget = Budget::total();
+        let total = self.shared_budget.as_deref().unwrap_or(&own_budget);
+        let budgets = Budgets { total, aliases: Budget::for_aliases(source.text.len()) };
+        let read = |excerpt: &Arc<Excerpt>| read(self, excerpt, &budgets);
+        let mut found: Findings<Document> = if source.text.len() < PARALLEL_BYTES {
             excerpts.iter().map(read).collect()
         } else {
             parallel::map(excerpts, read).into_iter().collect()
+        };
+        if !found.errors.is_empty() && (total.is_spent() || budgets.aliases.is_spent()) {
+            // Every later document has met the same limit.
+            found.errors.dedup_by(|later, first| later.message == first.message);
+            found.items = Vec::new();
         }
+        found
     }
 
-    fn json_document(&self, excerpt: &Arc<Excerpt>, budget: &AliasBudget) -> Findings<Document> {
+    fn json_document(&self, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Findings<Document> {
+        if let Err(refusal) = budgets.total.spend(budget::estimate_json(excerpt.text())) {
+            return Problem::new(excerpt.origin_at(1), refusal).into();
+        }
         match json::read(excerpt.text(), self.dialect) {
             Some(Value::Null) => Findings::default(),
             Some(value) => vec![Document { value, locator: Locator::in_excerpt(excerpt, 1) }].into(),
             // JSON is YAML, and that reader knows the line of each repeated key or passed limit.
-            None => yaml::read(self, excerpt, budget),
+            None => yaml::read(self, excerpt, budgets),
         }
     }
 }

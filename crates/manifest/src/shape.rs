@@ -31,6 +31,9 @@ pub enum InvalidObject {
     },
 }
 
+/// Finding the line of each takes time, and more would tell the reader nothing new.
+const MAX_FAULTS: usize = 20;
+
 const STRING: &str = "a string";
 const NUMBER: &str = "a number";
 const BOOLEAN: &str = "a boolean";
@@ -70,7 +73,7 @@ pub(crate) struct Faults(pub(crate) Vec<InvalidObject>);
 impl Faults {
     fn expect(&mut self, value: &Value, path: &[&str], expected: &'static str) {
         let found = type_name(value);
-        if found != expected && !value.is_null() {
+        if found != expected && !value.is_null() && self.0.len() < MAX_FAULTS {
             let pointer = path.iter().flat_map(|key| ["/".into(), pointer_token(key)]).collect();
             self.0.push(InvalidObject::WrongType { field: path.join("."), pointer, expected, found });
         }

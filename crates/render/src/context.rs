@@ -14,13 +14,15 @@ use crate::{Inputs, Options, Reach, encrypted, envsubst::Substitution};
 pub(crate) struct Context {
     /// With the variables of files added, and the confinement's root free of links.
     pub(crate) options: Options,
+    reader: Reader,
     inputs: Mutex<Inputs>,
 }
 
 impl Context {
     /// Also gives the problems of the root and of the files of variables.
     pub(crate) fn new(options: Options) -> (Self, Vec<Problem>) {
-        let mut context = Self { options, inputs: Mutex::default() };
+        let reader = Reader::new().last_key_wins(options.lenient).with_shared_limit();
+        let mut context = Self { options, reader, inputs: Mutex::default() };
         if let Some(confinement) = &mut context.options.confinement {
             match confinement.root.canonicalize() {
                 Ok(root) => confinement.root = root,
@@ -122,7 +124,7 @@ impl Context {
     }
 
     pub(crate) fn reader(&self) -> Reader {
-        Reader::new().last_key_wins(self.options.lenient)
+        self.reader.clone()
     }
 
     pub(crate) fn reach(&self) -> Reach {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::MAX_DOCUMENTS;
 use crate::{Findings, Locator, Object, Origin, Problem, is_left_out, shape::type_name};
 
 /// A YAML or JSON document of any shape.
@@ -46,6 +47,11 @@ impl Document {
         let item_kind = self.value["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
         let Some(item_kind) = item_kind.map(str::to_owned) else { return vec![self].into() };
         let items = match self.value.get_mut("items").map(Value::take) {
+            Some(Value::Array(items)) if items.len() > MAX_DOCUMENTS => {
+                let message =
+                    format!("the List has more than the limit of {MAX_DOCUMENTS} items; split the app");
+                return Problem::new(self.origin().clone(), message).into();
+            }
             Some(Value::Array(items)) => items,
             Some(Value::Null) => Vec::new(),
             Some(other) => {

@@ -4,17 +4,21 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
+use super::MAX_DOCUMENTS;
 use crate::{
     Problem,
     locator::{Excerpt, Source},
 };
 
-/// Cuts at each `---` line, as kubectl does.
+/// Cuts at each `---` line, as kubectl does. Like [`json`], it stops once there are too many.
 pub(super) fn yaml(source: &Arc<Source>) -> Vec<Arc<Excerpt>> {
     let mut excerpts = Vec::new();
     let (mut start, mut lines_before, mut offset) = (0, 0, 0);
     let (mut has_content, mut has_directive) = (false, false);
     for (index, line) in source.text.split_inclusive('\n').enumerate() {
+        if excerpts.len() > MAX_DOCUMENTS {
+            break;
+        }
         // Files that were joined with `cat` keep their byte-order marks.
         let bare = line.trim_start_matches('\u{feff}');
         match bare
@@ -58,7 +62,7 @@ pub(super) fn json(source: &Arc<Source>) -> Option<Result<Vec<Arc<Excerpt>>, Pro
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let mut excerpts = Vec::new();
     let (mut offset, mut lines) = (0, 0);
-    while let Some(value) = values.next() {
+    while let Some(value) = values.next().filter(|_| excerpts.len() <= MAX_DOCUMENTS) {
         if let Err(error) = value {
             return Some(Err(Problem::new(
                 source.origin_at(error.line()),

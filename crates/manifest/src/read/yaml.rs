@@ -4,16 +4,16 @@ use std::{
     borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::Arc,
 };
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use serde_json::{Map, Value, map::Entry};
 
-use super::{Dialect, Document, MAX_DEPTH, Reader};
+use super::{
+    Dialect, Document, MAX_DEPTH, Reader,
+    budget::{Budgets, MAP_BYTES, RECORD_BYTES, VALUE_BYTES, measure},
+};
 use crate::{Findings, Locator, Problem, locator::Excerpt};
 
 pub(super) type Events<'a> = Parser<'a, StrInput<'a>>;
@@ -26,18 +26,8 @@ pub(super) fn events<'a>(text: &'a str, dialect: &dyn Dialect) -> Events<'a> {
     Parser::new_from_str_with_options(text, options)
 }
 
-/// The memory that the copies made for anchors and aliases of one file may take.
-pub(super) struct AliasBudget(AtomicUsize);
-
-impl AliasBudget {
-    pub(super) fn for_file(size: usize) -> Self {
-        Self(AtomicUsize::new(size.saturating_mul(32).clamp(32 << 20, 1 << 30)))
-    }
-
-    fn spend(&self, bytes: usize) -> bool {
-        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes)).is_ok()
-    }
-}
+/// Threads share the total budget, so each settles with it only now and then.
+const SETTLE_BYTES: usize = 64 << 10;
 
 /// An anchored value, with roughly the memory that a copy takes, and how deeply it nests.
 struct Anchor {
@@ -46,26 +36,12 @@ struct Anchor {
     height: usize,
 }
 
-fn measure(value: &Value) -> (usize, usize) {
-    const MAP_NODE_BYTES: usize = 640;
-    let add = |(bytes, height): (usize, usize), child| {
-        let (child_bytes, child_height) = measure(child);
-        (bytes + child_bytes, height.max(child_height + 1))
-    };
-    match value {
-        Value::Array(items) => items.iter().fold((size_of::<Value>(), 1), add),
-        Value::Object(fields) => {
-            fields.values().fold((MAP_NODE_BYTES + fields.keys().map(String::len).sum::<usize>(), 1), add)
-        }
-        scalar => (size_of::<Value>() + scalar.as_str().map_or(0, str::len), 0),
-    }
-}
-
-pub(super) fn read(reader: &Reader, excerpt: &Arc<Excerpt>, budget: &AliasBudget) -> Findings<Document> {
+pub(super) fn read(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Findings<Document> {
     let mut builder = Builder {
         reader,
         excerpt,
-        budget,
+        budgets,
+        owed: 0,
         events: events(excerpt.text(), reader.dialect),
         line: 1,
         anchors: BTreeMap::new(),
@@ -80,7 +56,9 @@ pub(super) fn read(reader: &Reader, excerpt: &Arc<Excerpt>, budget: &AliasBudget
 struct Builder<'a> {
     reader: &'a Reader,
     excerpt: &'a Arc<Excerpt>,
-    budget: &'a AliasBudget,
+    budgets: &'a Budgets<'a>,
+    /// Bytes that are used, and not yet taken from the total budget.
+    owed: usize,
     events: Events<'a>,
     /// The line of the latest event.
     line: usize,
@@ -92,9 +70,10 @@ impl<'a> Builder<'a> {
     fn stream(&mut self) -> Result<(), Problem> {
         loop {
             match self.next()? {
-                Event::StreamEnd { .. } => return Ok(()),
+                Event::StreamEnd { .. } => return self.settle(),
                 event if event.is_node() => {
                     let locator = Locator::in_excerpt(self.excerpt, self.line);
+                    self.owed += RECORD_BYTES;
                     let value = self.node(event, 0)?;
                     if !value.is_null() {
                         self.found.items.push(Document { value, locator });
@@ -109,6 +88,14 @@ impl<'a> Builder<'a> {
         match self.events.next() {
             Some(Ok((event, span))) => {
                 self.line = span.start.line();
+                self.owed += match &event {
+                    Event::Scalar { value, .. } => VALUE_BYTES / 2 + value.len(),
+                    Event::MappingStart { .. } => MAP_BYTES,
+                    _ => VALUE_BYTES / 2,
+                };
+                if self.owed > SETTLE_BYTES {
+                    self.settle()?;
+                }
                 Ok(event)
             }
             Some(Err(error)) => Err(self.syntax_error(&error)),
@@ -129,7 +116,7 @@ impl<'a> Builder<'a> {
         };
         if anchor != 0 {
             let (bytes, height) = measure(&value);
-            self.spend(bytes)?;
+            self.pay_for_copy(bytes)?;
             self.anchors.insert(anchor, Anchor { value: value.clone(), bytes, height });
         }
         Ok(value)
@@ -154,13 +141,17 @@ impl<'a> Builder<'a> {
         if depth + anchor.height > MAX_DEPTH {
             return Err(self.problem(TooDeep));
         }
-        self.spend(anchor.bytes)?;
+        self.pay_for_copy(anchor.bytes)?;
         Ok(anchor.value.clone())
     }
 
-    fn spend(&self, bytes: usize) -> Result<(), Problem> {
-        let message = "aliases expand past the limit of 32 MiB, or 32 times the size of the file";
-        if self.budget.spend(bytes) { Ok(()) } else { Err(self.problem(message)) }
+    fn pay_for_copy(&self, bytes: usize) -> Result<(), Problem> {
+        let Budgets { total, aliases } = self.budgets;
+        aliases.spend(bytes).and_then(|()| total.spend(bytes)).map_err(|refusal| self.problem(refusal))
+    }
+
+    fn settle(&mut self) -> Result<(), Problem> {
+        self.budgets.total.spend(std::mem::take(&mut self.owed)).map_err(|refusal| self.problem(refusal))
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Problem> {
@@ -239,6 +230,7 @@ impl<'a> Builder<'a> {
     }
 
     fn repeated_key(&mut self, key: &str, line: usize) {
+        self.owed += RECORD_BYTES;
         let (list, advice) = match key {
             _ if self.reader.last_key_wins => (&mut self.found.notices, "the last one is used"),
             "apiVersion" | "kind" | "metadata" => {
@@ -255,7 +247,14 @@ impl<'a> Builder<'a> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> Problem {
+        let mut line = error.marker().line();
         let message = match error.kind() {
+            // The parser points at the value before the tab.
+            ErrorKind::TabInPlainScalar => {
+                let mut later = self.excerpt.text().lines().skip(line);
+                line += later.position(|text| text.trim_start_matches(' ').starts_with('\t')).map_or(0, |n| n + 1);
+                "invalid YAML: the line is indented with a tab; use spaces".into()
+            }
             ErrorKind::RecursionLimitExceeded => TooDeep.to_string(),
             // The parser's own message quotes the character, which may begin a password.
             ErrorKind::UnexpectedCharacter { .. } => {
@@ -266,7 +265,7 @@ impl<'a> Builder<'a> {
             }
             _ => format!("invalid YAML: {}", error.info()),
         };
-        Problem::new(self.excerpt.origin_at(error.marker().line()), message)
+        Problem::new(self.excerpt.origin_at(line), message)
     }
 }
 

@@ -1,0 +1,118 @@
+//! Each limit is met in a process of its own, whose memory is capped.
+
+use std::{fs::File, process::Command, thread};
+
+use moorline_render::process;
+use moorline_sandbox::{
+    programs::Program,
+    testing::{PATIENCE, block_on},
+};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::support::{Tree, assert_has, config_map};
+
+const CAP_BYTES: u64 = 1 << 30;
+const IS_CAPPED: &str = "MOORLINE_TEST_CAPPED";
+
+/// Runs the calling test again, alone, and there runs `test` under the cap.
+fn capped(test: impl FnOnce()) {
+    if std::env::var_os(IS_CAPPED).is_some() {
+        setrlimit(Resource::Data, Rlimit { current: Some(CAP_BYTES), maximum: Some(CAP_BYTES) }).unwrap();
+        return test();
+    }
+    let mut again = Command::new(std::env::current_exe().unwrap());
+    let output = again.args(["--exact", thread::current().name().unwrap()]).env(IS_CAPPED, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    assert_has(&printed, "ok. 1 passed");
+}
+
+fn errors_of(text: &str) -> String {
+    Tree::new(&[("a.yaml", text)]).errors("a.yaml")
+}
+
+/// Nine times as large with each level.
+fn aliases(levels: usize) -> String {
+    let level = |n| format!("l{}: &l{} [{}]\n", n + 1, n + 1, format!("*l{n},").repeat(9));
+    format!("l0: &l0 {}\n{}", "x".repeat(1000), (0..levels).map(level).collect::<String>())
+}
+
+#[test]
+fn nesting() {
+    capped(|| {
+        let nested = |depth| format!("{}data: {}{}", config_map("a"), "[".repeat(depth), "]".repeat(depth));
+        assert_eq!(Tree::new(&[("a.yaml", &nested(99))]).names(""), ["a"]);
+        let through_aliases: String = (0..200).map(|n| format!("l{}: &l{} [*l{n}]\n", n + 1, n + 1)).collect();
+        for text in [
+            nested(100),
+            "[".repeat(1_000_000),
+            "- ".repeat(1_000_000),
+            "{\"a\":".repeat(200_000) + "1" + &"}".repeat(200_000),
+            format!("l0: &l0 a\n{through_aliases}"),
+        ] {
+            assert_has(&errors_of(&text), "deeper than the limit of 100 levels");
+        }
+    });
+}
+
+#[test]
+fn alias_expansion() {
+    capped(|| {
+        let errors = errors_of(&[aliases(30), aliases(30)].join("---\n"));
+        assert_eq!(errors, "a.yaml:6: aliases expand past the limit of 32 MiB, or 32 times the size of the file");
+    });
+}
+
+#[test]
+fn memory_of_all_files_together() {
+    capped(|| {
+        const REFUSAL: &str = "more than the limit of 512 MiB of memory";
+        assert_has(&errors_of(&format!("{{\"a\": [{}1]}}", "{\"b\":1},".repeat(1_000_000))), REFUSAL);
+
+        let tree = Tree::new(&[]);
+        (0..200).for_each(|n| tree.write(&format!("{n}.yaml"), config_map(&format!("c{n}")) + &aliases(4)));
+        assert_eq!(tree.names("0.yaml"), ["c0"]);
+        assert_has(&tree.errors(""), REFUSAL);
+    });
+}
+
+#[test]
+fn documents_and_items() {
+    capped(|| {
+        assert_has(&errors_of(&"a\n---\n".repeat(250_001)), "more than the limit of 250000 documents");
+        let list = format!("{{\"kind\": \"List\", \"items\": [{}1]}}", "1,".repeat(250_000));
+        assert_has(&errors_of(&list), "more than the limit of 250000 items");
+    });
+}
+
+#[test]
+fn sizes_of_files() {
+    capped(|| {
+        let tree = Tree::new(&[("chart/Chart.yaml", "name: old")]).with(Program::Helm4);
+        let sparse = |name: &str, size: u64| File::create(tree.root.join(name)).unwrap().set_len(size).unwrap();
+        sparse("a.yaml", 257 << 20);
+        assert_has(&tree.errors("a.yaml"), "larger than the limit of 256 MiB");
+        sparse("b.yaml", 256 << 20);
+        assert_has(&tree.errors(""), "its manifests pass the limit of 512 MiB");
+        sparse("chart/blob", 101 << 20);
+        assert_has(&tree.errors("chart"), "larger than the limit of 100 MiB");
+    });
+}
+
+#[test]
+fn entries_of_a_tree() {
+    capped(|| {
+        let tree = Tree::new(&[]);
+        (0..1000).for_each(|n| tree.write(&format!("files/{n}.txt"), ""));
+        (0..101).for_each(|n| tree.link(&format!("app/{n}"), "../files"));
+        assert_has(&tree.errors("app"), "more than the limit of 100000 files and directories");
+    });
+}
+
+#[test]
+fn output_of_a_program() {
+    capped(|| {
+        let mut endless = Command::new("cat");
+        endless.arg("/dev/zero");
+        assert!(matches!(block_on(process::run(endless, PATIENCE)), Err(process::Error::TooMuchOutput)));
+    });
+}

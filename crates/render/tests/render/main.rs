@@ -1,0 +1,12 @@
+//! Rendering through the public API, with the real kubectl, kustomize and Helm.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
+
+mod confined;
+mod files;
+mod helm;
+mod kubectl;
+mod kustomize_program;
+mod limits;
+mod process;
+mod support;
