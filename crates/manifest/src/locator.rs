@@ -39,6 +39,12 @@ impl Excerpt {
         Arc::new(Self { source: Arc::clone(source), bytes, lines_before, outline: OnceLock::new() })
     }
 
+    /// The same lines of the same file, spelt another way.
+    pub(crate) fn with_text(&self, text: String) -> Arc<Self> {
+        let (bytes, Source { file, line_map, .. }) = (0..text.len(), &*self.source);
+        Self::new(&Arc::new(Source { file: file.clone(), text, line_map: line_map.clone() }), bytes, self.lines_before)
+    }
+
     pub(crate) fn text(&self) -> &str {
         self.source.text.get(self.bytes.clone()).unwrap_or_default()
     }

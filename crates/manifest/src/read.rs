@@ -4,6 +4,7 @@ mod budget;
 mod dialect;
 mod document;
 mod json;
+mod mend;
 mod outline;
 mod split;
 mod text;

@@ -25,9 +25,11 @@ static QUOTATIONS: LazyLock<Regex> = LazyLock::new(|| {
     fixed_regex(
         r#"(?sx)
         (?<lead> !!\w+\s | config:\s ) `.*`
-        | (?<dump> literal\ sources?\ | invalid\ utf8\ bytes: | env\ source\ files:\ \[[^\]]*\]:\ " | node\ contents: ) .*
+        | (?<dump> literal\ sources?\ | node\ contents: ) .*
+        | (?<env> env\ source\ files:\ \[[^\]]*\]:\  ) (?: line\ \[ | " ) .*
         | &?\{* map\[ [^\]\s]+ : .* \] \}*
         | map\[\w+\s?\{?\}?\]interface\ \{\}\{ .* \}
+        | (?<anchor> unknown\ anchor\  ) '.*'
         | \{" .* \}
         | \[patch:\ .* \]
         | \bapiVersion:\ \S+ (?:\n|\\n) .*
@@ -86,5 +88,5 @@ pub(crate) async fn run(
 }
 
 fn without_quotations(message: &str) -> String {
-    QUOTATIONS.replace_all(message, "$lead$dump(content not shown)").into_owned()
+    QUOTATIONS.replace_all(message, "$lead$dump$anchor$env(content not shown)").into_owned()
 }

@@ -13,6 +13,7 @@ use serde_json::{Map, Value, map::Entry};
 use super::{
     Dialect, Document, MAX_DEPTH, Reader,
     budget::{Budgets, MAP_BYTES, RECORD_BYTES, VALUE_BYTES, measure},
+    mend::mend,
 };
 use crate::{Findings, Locator, Problem, locator::Excerpt};
 
@@ -37,6 +38,15 @@ struct Anchor {
 }
 
 pub(super) fn read(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Findings<Document> {
+    let found = build(reader, excerpt, budgets);
+    let may_retry = !found.errors.is_empty() && !budgets.total.is_spent();
+    match may_retry.then(|| mend(excerpt.text(), budgets.total)).flatten() {
+        Some(text) => build(reader, &excerpt.with_text(text), budgets),
+        None => found,
+    }
+}
+
+fn build(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Findings<Document> {
     let mut builder = Builder {
         reader,
         excerpt,

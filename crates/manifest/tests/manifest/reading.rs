@@ -43,6 +43,14 @@ fn scalars_mean_what_they_mean_to_kubectl() {
 }
 
 #[test]
+fn what_only_kubectl_accepts_is_read_with_its_lines() {
+    let text = "# é\n---\nargs: [-f, -]#stdin\nquote: \"it\\'s\"\nlast: 1";
+    let document = Reader::new().document(text, &file()).into_result().unwrap().remove(0);
+    assert_eq!(document.value, json!({"args": ["-f", "-"], "quote": "it's", "last": 1}));
+    assert_eq!(document.origin_of("/last").line(), Some(5));
+}
+
+#[test]
 fn a_merged_key_may_be_set_again() {
     let text = "a: &a {x: 1, z: 1}\nb: &b {x: 2, w: 2}\nc:\n  <<: [*a, *b]\n  z: 3";
     assert_eq!(values(text)[0]["c"], json!({"x": 1, "z": 3, "w": 2}));

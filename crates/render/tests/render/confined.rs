@@ -7,7 +7,8 @@ const OUTSIDE: &str = "does not exist, or leads outside the repository";
 
 #[test]
 fn links_are_followed_within_the_root_only() {
-    let tree = Tree::new(&[("shared/a.yaml", &config_map("a")), ("../out/b.yaml", &config_map("b"))]).confined();
+    let tree =
+        Tree::new(&[("shared/a.yaml", &config_map("a")), ("../out/b.yaml", &config_map("b"))]).confined();
     tree.link("good/shared", "../shared");
     assert_eq!(tree.render("good").objects[0].origin().to_string(), "good/shared/a.yaml:1");
 
@@ -40,7 +41,10 @@ fn no_template_sees_the_environment_or_files_outside() {
 #[test]
 fn a_chart_reads_nothing_outside() {
     let template = config_map("{{ .Files.Get \"name\" }}");
-    let chart = [("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"), ("chart/templates/a.yaml", &template)];
+    let chart = [
+        ("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"),
+        ("chart/templates/a.yaml", &template),
+    ];
     let mut tree = Tree::new(&chart).with(Program::Helm4).confined();
     tree.write("inside", "inside");
     tree.link("chart/name", "../inside");
@@ -55,7 +59,8 @@ fn a_chart_reads_nothing_outside() {
 
 #[test]
 fn ciphertext_in_a_secret_is_refused() {
-    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  key: ENC[AES256_GCM,data:AAAA]\n";
+    let secret =
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  key: ENC[AES256_GCM,data:AAAA]\n";
     let tree = Tree::new(&[("s.yaml", secret)]).confined();
     assert_has(&tree.errors(""), "s.yaml:5: Secret s: the value of key is still encrypted by SOPS");
 }

@@ -61,7 +61,10 @@ fn raw_skips_the_clean_up_the_filters_and_the_conversion() {
         ("a.yaml", &format!("{}status: {{}}", config_map("a"))),
         ("again.yaml", &config_map("a")),
         ("b.yaml", &format!("{}  labels: {{tier: test}}", config_map("b"))),
-        ("c.yaml", "{apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingWebhookConfiguration, metadata: {name: c}}"),
+        (
+            "c.yaml",
+            "{apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingWebhookConfiguration, metadata: {name: c}}",
+        ),
     ]);
     tree.options.exclude = ["", "tier in (test)"].map(|selector| selector.parse().unwrap()).into();
     let rendered = tree.render("");
@@ -76,7 +79,8 @@ fn raw_skips_the_clean_up_the_filters_and_the_conversion() {
 
 #[test]
 fn the_cluster_is_asked_only_when_its_answer_matters() {
-    let flow_schema = "apiVersion: flowcontrol.apiserver.k8s.io/v1beta3\nkind: FlowSchema\nmetadata: {name: f}";
+    let flow_schema =
+        "apiVersion: flowcontrol.apiserver.k8s.io/v1beta3\nkind: FlowSchema\nmetadata: {name: f}";
     let mut tree = Tree::new(&[("a.yaml", &config_map("a")), ("old.yaml", flow_schema)]);
     tree.options.cluster = Some(Cluster::ask(async { Err("no connection") }));
     assert_eq!(tree.names("a.yaml"), ["a"]);
@@ -118,7 +122,10 @@ fn files_that_are_still_encrypted_are_refused() {
         ("bad/b.yaml", "-----BEGIN AGE ENCRYPTED FILE-----\nAAAA\n"),
         ("bad/c.yaml", &(config_map("c") + sops)),
         ("bad/d.yaml", "\0GITCRYPT\0AAAA"),
-        ("operator.yaml", &format!("apiVersion: example.com/v1\nkind: SopsSecret\nmetadata: {{name: s}}\n{sops}")),
+        (
+            "operator.yaml",
+            &format!("apiVersion: example.com/v1\nkind: SopsSecret\nmetadata: {{name: s}}\n{sops}"),
+        ),
     ]);
     let errors = tree.errors("bad");
     for tool in ["strongbox", "age", "SOPS", "git-crypt"] {

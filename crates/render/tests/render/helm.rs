@@ -11,7 +11,8 @@ const CRD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefi
 /// A chart in the directory `chart`, once for each version of Helm.
 fn charts(files: &[(&str, &str)]) -> [Tree; 2] {
     [Program::Helm3, Program::Helm4].map(|helm| {
-        let tree = Tree::new(&[("chart/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")]).with(helm);
+        let tree =
+            Tree::new(&[("chart/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")]).with(helm);
         files.iter().for_each(|(path, text)| tree.write(&format!("chart/{path}"), text));
         tree
     })
@@ -29,7 +30,10 @@ fn the_example_keeps_its_hook_and_marks_its_password() {
         let rendered = tree.render(example("chart"));
         let [secret, deployment, job] = rendered.objects.as_slice() else { panic!("{rendered:?}") };
         assert_eq!((secret.name(), secret.annotation(GENERATED)), ("notes", Some("/data/password")));
-        assert_eq!((deployment.annotation(GENERATED), &deployment.value()["spec"]["replicas"]), (None, &json!(2)));
+        assert_eq!(
+            (deployment.annotation(GENERATED), &deployment.value()["spec"]["replicas"]),
+            (None, &json!(2))
+        );
         assert_eq!(job.annotation("helm.sh/hook"), Some("pre-install,pre-upgrade"));
         assert!(job.origin().to_string().ends_with("examples/chart/templates/migrate.yaml"));
         assert_has(&tree.notices(&rendered), "set once and then kept: /data/password");
@@ -42,7 +46,9 @@ fn values_the_release_and_the_cluster_reach_the_templates() {
         minor: {{ .Capabilities.KubeVersion.Minor | quote }}\n  \
         widgets: {{ .Capabilities.APIVersions.Has \"example.com/v1/Widget\" | quote }}\n";
     let template = config_map("a") + data;
-    for mut tree in charts(&[("templates/a.yaml", &template), ("values.yaml", "{a: 0, b: 0, c: 0, d: 0, gone: 0}")]) {
+    for mut tree in
+        charts(&[("templates/a.yaml", &template), ("values.yaml", "{a: 0, b: 0, c: 0, d: 0, gone: 0}")])
+    {
         let from_powershell = "\u{feff}b: 1\r\nc: 1\r\nd: 1\r\ngone: null\r\n".encode_utf16();
         tree.write("one, two.yaml", from_powershell.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
         tree.options.values = vec![
@@ -60,7 +66,11 @@ fn values_the_release_and_the_cluster_reach_the_templates() {
 
 #[test]
 fn crds_are_included_and_hooks_that_never_run_are_left_out() {
-    let hooks = [hook("test", "test"), hook("delete", "pre-delete, post-rollback"), hook("both", "pre-delete,post-upgrade")];
+    let hooks = [
+        hook("test", "test"),
+        hook("delete", "pre-delete, post-rollback"),
+        hook("both", "pre-delete,post-upgrade"),
+    ];
     let crds = format!("{CRD}a.example.com\n---\n{CRD}b.example.com\n");
     for mut tree in charts(&[("crds/all.yaml", &crds), ("templates/hooks.yaml", &hooks.join("---\n"))]) {
         assert_eq!(tree.names("chart"), ["a.example.com", "b.example.com", "both"]);
@@ -104,10 +114,14 @@ fn what_derives_from_a_random_value_is_marked_and_a_random_name_is_reported() {
 #[test]
 fn a_failure_gives_helms_message_without_any_value() {
     for mut tree in charts(&[]) {
-        tree.options.values = vec![Values::Set("password=c4nary-one".into()), Values::Data(json!({"token": "c4nary two"}))];
+        tree.options.values =
+            vec![Values::Set("password=c4nary-one".into()), Values::Data(json!({"token": "c4nary two"}))];
         for (template, expected) in [
             ("{{ required \"give a host\" .Values.host }}", "give a host"),
-            ("{{ fail (printf \"bad %s, %s\" .Values.password .Values.token) }}", "bad (value not shown), (value"),
+            (
+                "{{ fail (printf \"bad %s, %s\" .Values.password .Values.token) }}",
+                "bad (value not shown), (value",
+            ),
             ("{{ range .Values.password }}{{ end }}", "templates/a.yaml:1"),
             ("kind: Secret\nstringData:\n  key: *{{ .Values.password }}", "templates/a.yaml"),
             ("kind: Secret\nstringData:\n  key: *c4nary", "templates/a.yaml"),
@@ -116,7 +130,6 @@ fn a_failure_gives_helms_message_without_any_value() {
         ] {
             tree.write("chart/templates/a.yaml", template);
             let errors = tree.errors("chart");
-            println!("{errors}\n");
             assert_has(&errors, "chart: helm failed: ");
             assert_has(&errors, expected);
             assert!(!errors.contains("c4nary"), "{errors}");
@@ -127,7 +140,10 @@ fn a_failure_gives_helms_message_without_any_value() {
 #[test]
 fn bad_values_and_a_missing_helm_are_named() {
     let mut tree = Tree::new(&[("chart/Chart.yaml", "apiVersion: v2"), ("values.yaml", "# A list\n- a\n")]);
-    assert_has(&tree.errors("chart"), "needs the helm program, version 3 or 4, which is not on PATH; install it");
+    assert_has(
+        &tree.errors("chart"),
+        "needs the helm program, version 3 or 4, which is not on PATH; install it",
+    );
     tree.options.values.push(Values::File(tree.root.join("values.yaml")));
     assert_eq!(tree.errors("chart"), "values.yaml:2: expected values in the form `name: value`");
 }

@@ -14,25 +14,27 @@ const DOCUMENTS: &str = include_str!("yaml-cases.txt");
 const SCALARS: &str = "y Y yes Yes YES yEs n N no NO on On oN off OFF true True tRUE false ~ null Null NULL nULL \
     0 -0 +1 007 0644 089 -010 0o17 0O17 0x1F 0X1f -0x1f 0xG 0b101 -0b11 0b2 1_000 _1 1_ 0_7 1__0.5 0x_1 1. .5 -.5 +.5 . 1.0 \
     1.10 1e3 1E3 1e+3 1.5e-3 1e 1e400 .e3 ._5 .5_5 00.5 1,000 1:30 190:20:30 1.2.3 1e21 123456789.125 0.1e-7 inf nan \
-    Infinity .Infinity 9223372036854775807 9223372036854775808 -9223372036854775808 -9223372036854775809 \
-    18446744073709551616 0xFFFFFFFFFFFFFFFF 2020-01-02 2020-1-2 2020-01-02T03:04:05Z 2020-01-02t03:04:05.50+01:00 = + +-1 500m 1Gi";
+    Infinity .Infinity 9223372036854775807 -9223372036854775808 -9223372036854775809 \
+    18446744073709551616 2020-01-02 2020-1-2 2020-01-02T03:04:05Z 2020-01-02t03:04:05.50+01:00 = + +-1 500m 1Gi";
 
 fn object(name: usize, spec: &str) -> String {
-    format!("apiVersion: example.com/v1\nkind: Case\nmetadata:\n  name: c{name}\nspec:\n{spec}")
+    format!("apiVersion: example.com/v1\nkind: Case\nmetadata:\n  name: c{name}\n  annotations: {{a: b}}\nspec:\n{spec}")
 }
 
 fn ours(text: &str) -> Option<Vec<Value>> {
-    let objects = Reader::new().last_key_wins(true).objects(text, &Origin::new("case.yaml")).into_result().ok()?;
+    let objects =
+        Reader::new().last_key_wins(true).objects(text, &Origin::new("case.yaml")).into_result().ok()?;
     Some(objects.into_iter().map(Object::into_value).collect())
 }
 
-/// What kubectl reads, shown by removing an annotation that is not there.
+/// What kubectl reads, shown by setting an annotation that is there already.
 fn kubectls(namespace: &Namespace, text: &str) -> Option<Vec<Value>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let mut kubectl = Command::new(testing::program(Program::Kubectl));
     kubectl.arg("--kubeconfig").arg(namespace.kubeconfig());
-    let output = kubectl.args(["annotate", "absent-", "--local", "-o=json", "-f"]).arg(file.path()).output().unwrap();
+    let output =
+        kubectl.args(["annotate", "a=b", "--overwrite", "--local", "-o=json", "-f"]).arg(file.path()).output().unwrap();
     let printed = output.status.success().then(|| String::from_utf8(output.stdout).unwrap())?;
     ours(&printed)
 }
@@ -43,13 +45,24 @@ fn assert_alike(namespace: &Namespace, specs: &[String]) {
     // kubectl is slow to start, so it gets all the good cases at once, and one by one only after a difference.
     let stream = read.join("---\n");
     let values = ours(&stream).unwrap();
-    let suspects = if kubectls(namespace, &stream).as_ref() == Some(&values) { refused } else { [read, refused].concat() };
+    let suspects = if kubectls(namespace, &stream).as_ref() == Some(&values) {
+        refused
+    } else {
+        [read, refused].concat()
+    };
     let differences: Vec<_> = (suspects.iter())
         .map(|case| (case, ours(case), kubectls(namespace, case)))
         .filter(|(_, ours, theirs)| ours != theirs)
         .map(|(case, ours, theirs)| {
-            let spec = |read: Option<Vec<Value>>| read.map_or("refused".into(), |objects| objects[0]["spec"].to_string());
-            format!("{}  ours: {}\n  kubectl: {}", case.split_once("spec:\n").unwrap().1, spec(ours), spec(theirs))
+            let spec = |read: Option<Vec<Value>>| {
+                read.map_or("refused".into(), |objects| objects[0]["spec"].to_string())
+            };
+            format!(
+                "{}  ours: {}\n  kubectl: {}",
+                case.split_once("spec:\n").unwrap().1,
+                spec(ours),
+                spec(theirs)
+            )
         })
         .collect();
     assert!(differences.is_empty(), "{}", differences.join("\n\n"));

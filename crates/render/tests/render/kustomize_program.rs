@@ -19,7 +19,10 @@ async fn kustomize_and_kubectl_build_the_example_alike() {
     });
     assert_eq!(by_kustomize, by_kubectl);
     let [_, config, deployment] = by_kustomize.as_slice() else { panic!("{by_kustomize:?}") };
-    assert_eq!((&config["data"]["GREETING"], &deployment["spec"]["replicas"]), (&"welcome".into(), &3.into()));
+    assert_eq!(
+        (&config["data"]["GREETING"], &deployment["spec"]["replicas"]),
+        (&"welcome".into(), &3.into())
+    );
 }
 
 #[test]
@@ -36,7 +39,10 @@ fn a_nested_kustomization_is_built_substituted_and_traced_to_its_bases() {
     assert_eq!(tree.names("app"), ["p-b", "a"]);
     let rendered = tree.render("app");
     assert!(rendered.inputs.paths.contains(&tree.root.join("base")) && !rendered.inputs.incomplete);
-    assert_has(&tree.notices(&rendered), "kustomization.yml: kustomize: Warning: 'commonLabels' is deprecated");
+    assert_has(
+        &tree.notices(&rendered),
+        "kustomization.yml: kustomize: Warning: 'commonLabels' is deprecated",
+    );
 }
 
 #[test]
@@ -78,7 +84,6 @@ fn no_message_quotes_a_secret() {
     ] {
         tree.write("kustomization.yaml", kustomization);
         let errors = tree.errors("");
-        println!("{errors}\n");
         assert_has(&errors, "kustomize failed");
         // In plain text, in base64, and as Go prints bytes.
         for form in ["c4nary", "YzRuYXJ5", "99 52 110"] {
@@ -103,15 +108,24 @@ fn a_confined_build_starts_only_if_all_that_it_reads_is_allowed() {
         ("Components: [link]", "link does not exist, or leads outside"),
         ("bases: ['file:///repo']", "must be an https or ssh URL"),
         ("patches: [{path: 'http://127.0.0.1/p.yaml'}]", "must be an https or ssh URL"),
-        ("configMapGenerator: [{name: c, files: ['a=https://127.0.0.1/a']}]", "from 127.0.0.1 are not allowed"),
+        (
+            "configMapGenerator: [{name: c, files: ['a=https://127.0.0.1/a']}]",
+            "from 127.0.0.1 are not allowed",
+        ),
         ("resources: ['ssh://localhost/org/repo']", "cannot be kept to the allowed hosts"),
         ("transformers: [t.yaml]", "transformers are not run"),
-        ("secretGenerator: [{name: s, envs: [secret.env]}]", "app/secret.env: is still encrypted by strongbox"),
+        (
+            "secretGenerator: [{name: s, envs: [secret.env]}]",
+            "app/secret.env: is still encrypted by strongbox",
+        ),
     ] {
         tree.write("app/kustomization.yaml", kustomization);
         assert_has(&tree.errors("app"), expected);
     }
-    tree.write("base/kustomization.yaml", "configMapGenerator: [{name: c, options: {disableNameSuffixHash: true}}]");
+    tree.write(
+        "base/kustomization.yaml",
+        "configMapGenerator: [{name: c, options: {disableNameSuffixHash: true}}]",
+    );
     tree.write("app/kustomization.yaml", "resources: [../base]");
     assert_eq!(tree.with(Program::Kustomize).names("app"), ["c"]);
 }

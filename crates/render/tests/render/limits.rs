@@ -21,7 +21,8 @@ fn capped(test: impl FnOnce()) {
         return test();
     }
     let mut again = Command::new(std::env::current_exe().unwrap());
-    let output = again.args(["--exact", thread::current().name().unwrap()]).env(IS_CAPPED, "1").output().unwrap();
+    let output =
+        again.args(["--exact", thread::current().name().unwrap()]).env(IS_CAPPED, "1").output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert_has(&printed, "ok. 1 passed");
 }
@@ -41,7 +42,8 @@ fn nesting() {
     capped(|| {
         let nested = |depth| format!("{}data: {}{}", config_map("a"), "[".repeat(depth), "]".repeat(depth));
         assert_eq!(Tree::new(&[("a.yaml", &nested(99))]).names(""), ["a"]);
-        let through_aliases: String = (0..200).map(|n| format!("l{}: &l{} [*l{n}]\n", n + 1, n + 1)).collect();
+        let through_aliases: String =
+            (0..200).map(|n| format!("l{}: &l{} [*l{n}]\n", n + 1, n + 1)).collect();
         for text in [
             nested(100),
             "[".repeat(1_000_000),
@@ -58,7 +60,10 @@ fn nesting() {
 fn alias_expansion() {
     capped(|| {
         let errors = errors_of(&[aliases(30), aliases(30)].join("---\n"));
-        assert_eq!(errors, "a.yaml:6: aliases expand past the limit of 32 MiB, or 32 times the size of the file");
+        assert_eq!(
+            errors,
+            "a.yaml:6: aliases expand past the limit of 32 MiB, or 32 times the size of the file"
+        );
     });
 }
 
@@ -88,7 +93,8 @@ fn documents_and_items() {
 fn sizes_of_files() {
     capped(|| {
         let tree = Tree::new(&[("chart/Chart.yaml", "name: old")]).with(Program::Helm4);
-        let sparse = |name: &str, size: u64| File::create(tree.root.join(name)).unwrap().set_len(size).unwrap();
+        let sparse =
+            |name: &str, size: u64| File::create(tree.root.join(name)).unwrap().set_len(size).unwrap();
         sparse("a.yaml", 257 << 20);
         assert_has(&tree.errors("a.yaml"), "larger than the limit of 256 MiB");
         sparse("b.yaml", 256 << 20);

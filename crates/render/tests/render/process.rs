@@ -22,7 +22,10 @@ async fn started(directory: &Path) -> (String, String) {
 async fn assert_ended((child, helper): (String, String)) {
     let state = |id: &str| fs::read_to_string(format!("/proc/{id}/stat")).ok();
     eventually("the child to be reaped", async || state(&child).is_none().then_some(())).await;
-    eventually("the helper to end", async || state(&helper).is_none_or(|stat| stat.contains(") Z ")).then_some(())).await;
+    eventually("the helper to end", async || {
+        state(&helper).is_none_or(|stat| stat.contains(") Z ")).then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -30,7 +33,10 @@ async fn output_and_status_are_returned_and_helpers_end_with_the_program() {
     let directory = tempfile::tempdir().unwrap();
     let script = "sleep 600 & echo $$ $! > ids; cat; echo out; head -c 1000000 /dev/zero >&2; exit 3";
     let output = run(shell(script, directory.path()), PATIENCE).await.unwrap();
-    assert_eq!((output.status.code(), output.stdout, output.stderr.len()), (Some(3), b"out\n".into(), 64 << 10));
+    assert_eq!(
+        (output.status.code(), output.stdout, output.stderr.len()),
+        (Some(3), b"out\n".into(), 64 << 10)
+    );
     assert_ended(started(directory.path()).await).await;
 }
 
