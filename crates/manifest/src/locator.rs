@@ -42,7 +42,11 @@ impl Excerpt {
     /// The same lines of the same file, spelt another way.
     pub(crate) fn with_text(&self, text: String) -> Arc<Self> {
         let (bytes, Source { file, line_map, .. }) = (0..text.len(), &*self.source);
-        Self::new(&Arc::new(Source { file: file.clone(), text, line_map: line_map.clone() }), bytes, self.lines_before)
+        Self::new(
+            &Arc::new(Source { file: file.clone(), text, line_map: line_map.clone() }),
+            bytes,
+            self.lines_before,
+        )
     }
 
     pub(crate) fn text(&self) -> &str {

@@ -18,7 +18,9 @@ const SCALARS: &str = "y Y yes Yes YES yEs n N no NO on On oN off OFF true True 
     18446744073709551616 2020-01-02 2020-1-2 2020-01-02T03:04:05Z 2020-01-02t03:04:05.50+01:00 = + +-1 500m 1Gi";
 
 fn object(name: usize, spec: &str) -> String {
-    format!("apiVersion: example.com/v1\nkind: Case\nmetadata:\n  name: c{name}\n  annotations: {{a: b}}\nspec:\n{spec}")
+    format!(
+        "apiVersion: example.com/v1\nkind: Case\nmetadata:\n  name: c{name}\n  annotations: {{a: b}}\nspec:\n{spec}"
+    )
 }
 
 fn ours(text: &str) -> Option<Vec<Value>> {
@@ -33,8 +35,11 @@ fn kubectls(namespace: &Namespace, text: &str) -> Option<Vec<Value>> {
     std::fs::write(&file, text).unwrap();
     let mut kubectl = Command::new(testing::program(Program::Kubectl));
     kubectl.arg("--kubeconfig").arg(namespace.kubeconfig());
-    let output =
-        kubectl.args(["annotate", "a=b", "--overwrite", "--local", "-o=json", "-f"]).arg(file.path()).output().unwrap();
+    let output = kubectl
+        .args(["annotate", "a=b", "--overwrite", "--local", "-o=json", "-f"])
+        .arg(file.path())
+        .output()
+        .unwrap();
     let printed = output.status.success().then(|| String::from_utf8(output.stdout).unwrap())?;
     ours(&printed)
 }

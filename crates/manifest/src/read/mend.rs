@@ -1,0 +1,52 @@
+//! Spellings that kubectl accepts although the YAML specification, and so our parser, does not.
+
+use granit_parser::{ErrorKind, ScanError};
+
+use super::{Kubectl, budget::Budget, yaml::events};
+
+/// Each takes another pass over the document.
+const MAX_MENDS: usize = 200;
+
+/// The text with each such spelling put right, on the same lines. Nothing if it has none.
+pub(super) fn mend(text: &str, budget: &Budget) -> Option<String> {
+    let mut mended = None;
+    for _ in 0..MAX_MENDS {
+        let current = mended.as_deref().unwrap_or(text);
+        let error = events(current, &Kubectl).find_map(Result::err);
+        let Some(next) = error.and_then(|error| mend_one(current, &error)) else { break };
+        budget.spend(next.len()).ok()?;
+        mended = Some(next);
+    }
+    mended
+}
+
+fn mend_one(text: &str, error: &ScanError) -> Option<String> {
+    let (before, rest) = text.split_at_checked(error.marker().byte_offset()?)?;
+    let rest = match error.kind() {
+        // As in `[kubectl, apply, -f, -]`.
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator => format!("'-'{}", rest.strip_prefix('-')?),
+        ErrorKind::CommentNotSeparated if rest.starts_with('#') => format!(" {rest}"),
+        ErrorKind::UnknownQuotedScalarEscape => without_escaped_apostrophes(rest.strip_prefix('"')?)?,
+        _ => return None,
+    };
+    Some(before.to_owned() + &rest)
+}
+
+/// `rest` follows the opening quote of a string, which the result starts with.
+fn without_escaped_apostrophes(rest: &str) -> Option<String> {
+    let (mut mended, mut characters) = (String::from('"'), rest.chars());
+    let mut found = false;
+    loop {
+        match characters.next()? {
+            '"' => return found.then(|| mended + "\"" + characters.as_str()),
+            '\\' => match characters.next()? {
+                '\'' => {
+                    found = true;
+                    mended.push('\'');
+                }
+                escaped => mended.extend(['\\', escaped]),
+            },
+            other => mended.push(other),
+        }
+    }
+}
