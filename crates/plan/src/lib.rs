@@ -13,6 +13,8 @@ pub mod fields;
 #[cfg(test)]
 mod fixtures;
 pub mod guard;
+#[cfg(test)]
+mod histories;
 mod hook;
 pub mod kinds;
 mod live;

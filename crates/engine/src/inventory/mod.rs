@@ -4,6 +4,8 @@ mod format;
 mod list;
 mod lock;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use format::{ROLE_LABEL, head_name, is_reserved};
 pub use list::AppSummary;

@@ -60,7 +60,7 @@ async fn a_namespace_a_crd_and_their_objects_go_in_together() {
 async fn bad_input_is_listed_whole_before_any_write() {
     let rig = Rig::new("apply").await;
     let input = config_maps("a=1 a=2 same same moorline-app-x")
-        + &widget("w")
+        + &widget("w").replace("Widget", "Unheard")
         + "---\n{apiVersion: apps/v9, kind: Deployment, metadata: {name: d}}";
     let Error::Input(problems) = rig.error(&input).await else { panic!() };
     let problems: Vec<_> =

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use moorline_engine::{App, Cluster, DryRun, Error, Object, Options, Origin, Report, Run, Summary};
 use moorline_manifest::Reader;
-use moorline_sandbox::testing::{self, Namespace, Proxy};
+use moorline_sandbox::{
+    Access,
+    testing::{self, Namespace, Proxy},
+};
 use serde_json::Value;
 
 pub(crate) struct Rig<'a> {
@@ -31,7 +34,7 @@ impl<'a> Rig<'a> {
         options.namespace = ns.name().to_owned();
         options.timeout = testing::PATIENCE;
         let app = App::new(ns.name(), ns.name()).unwrap();
-        Self { cluster: Cluster::new(proxy.client()), admin: ns.client(), ns, proxy, app, options }
+        Self { cluster: cluster(&proxy), admin: ns.client(), ns, proxy, app, options }
     }
 
     /// The objects of a file `app.yaml`, in which `$NS` stands for the namespace.
@@ -156,6 +159,13 @@ impl<'a> Rig<'a> {
             .map(|item| item["metadata"]["name"].as_str().unwrap().to_owned())
             .collect()
     }
+}
+
+/// A cluster whose client leaves all retries to the engine.
+pub(crate) fn cluster(access: &Access) -> Cluster {
+    let mut config = access.config();
+    config.default_retry = false;
+    Cluster::new(config.try_into().unwrap())
 }
 
 /// Lets a run give up soon, for tests of what happens when it does.
