@@ -39,7 +39,7 @@ impl<'a> Rig<'a> {
 
     /// The objects of a file `app.yaml`, in which `$NS` stands for the namespace.
     pub(crate) fn objects(&self, yaml: &str) -> Vec<Object> {
-        Reader::new().objects(&self.fill(yaml), &Origin::new("app.yaml")).into_result().unwrap()
+        Reader::new().objects(self.fill(yaml), &Origin::new("app.yaml")).into_result().unwrap()
     }
 
     pub(crate) fn fill(&self, text: &str) -> String {
