@@ -92,6 +92,15 @@ impl<'a> View<'a> {
         self.condition(kind).filter(|condition| condition.0["status"] == "False")
     }
 
+    /// Whether someone wrote the object itself, and not only its status or scale, since the condition was set.
+    pub(crate) fn was_written_since(self, condition: Condition<'_>) -> bool {
+        let Some(set) = condition.0["lastUpdateTime"].as_str() else { return false };
+        // Both are in UTC and in whole seconds, so they sort as text.
+        items(&self.object.metadata()["managedFields"])
+            .iter()
+            .any(|entry| entry["subresource"].is_null() && text(&entry["time"]) >= set)
+    }
+
     /// What stands in the way of the condition being true.
     pub(crate) fn awaits(self, kind: &str) -> Option<String> {
         match self.condition(kind) {

@@ -18,7 +18,9 @@ pub(crate) fn deployment(view: View<'_>) -> Readiness {
         .or_else(|| view.awaits("Available"));
     let Some(awaited) = awaited else { return Readiness::Ready };
     let awaited = view.when_true("ReplicaFailure").map_or(awaited, Condition::describe);
-    match view.condition("Progressing").map(Condition::reason) {
+    // The controller carries a missed deadline over into the next generation, until that makes progress.
+    let progress = view.condition("Progressing").filter(|progress| !view.was_written_since(*progress));
+    match progress.map(Condition::reason) {
         Some("ProgressDeadlineExceeded") => {
             Readiness::Failed(format!("no progress within its deadline: {awaited}"))
         }

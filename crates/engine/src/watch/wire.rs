@@ -71,13 +71,17 @@ pub(super) async fn open(
     }))
 }
 
-/// The items of a list do not say what they are, and half of a whole object is its `managedFields`.
+/// The items of a list do not say what they are, and half of a whole object is its managers' field sets.
 pub(super) fn tidy(mut object: Value, resource: &Resource, detail: Detail) -> Arc<Value> {
     if let Some(fields) = object.as_object_mut() {
         fields.insert("apiVersion".into(), resource.api_version().into());
         fields.insert("kind".into(), resource.kind.as_str().into());
-        if let (Detail::Whole, Some(Value::Object(metadata))) = (detail, fields.get_mut("metadata")) {
-            metadata.remove("managedFields");
+    }
+    if let (Detail::Whole, Some(Value::Array(entries))) =
+        (detail, object.pointer_mut("/metadata/managedFields"))
+    {
+        for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
+            entry.remove("fieldsV1");
         }
     }
     Arc::new(object)

@@ -65,3 +65,15 @@ async fn drift_from_before_the_watch_or_in_a_gap_of_it_is_told() {
     rig.remove("configmaps/b").await;
     assert_eq!(next(&mut drift).await, ["b"]);
 }
+
+#[tokio::test]
+async fn a_status_that_moves_is_told_with_no_objects_to_whoever_asks() {
+    let rig = Rig::new("drift").await;
+    apply(&rig, &[workload("Deployment", "web", "ready"), config_map("a", "1")]).await;
+    let mut drift = rig.cluster.drift_and_status(rig.app.clone());
+    rig.remove("configmaps/a").await;
+    while next(&mut drift).await != ["a"] {}
+
+    rig.patch("deployments/web/status", json!({"status": {"collisionCount": 1}})).await;
+    assert!(next(&mut drift).await.is_empty());
+}

@@ -173,3 +173,18 @@ fn plain_kinds_are_judged_by_their_metadata() {
     assert_eq!(judge("apps", "Deployment", json!({})), None);
     assert_eq!(judge("gateway.networking.k8s.io", "Gateway", json!({})), None);
 }
+
+#[test]
+fn a_deadline_that_was_missed_before_the_last_write_does_not_count() {
+    let mut missed = condition("Progressing", "False", "ProgressDeadlineExceeded");
+    missed["lastUpdateTime"] = json!("2026-01-01T00:00:05Z");
+    let mut live =
+        object("apps/v1", "Deployment", json!({}), json!({"observedGeneration": 2, "conditions": [missed]}));
+    for (second, subresource, has_failed) in
+        [(4, None, true), (5, None, false), (6, None, false), (6, Some("status"), true)]
+    {
+        live["metadata"]["managedFields"] =
+            json!([{"time": format!("2026-01-01T00:00:0{second}Z"), "subresource": subresource}]);
+        assert_eq!(Rules::default().judge(&live).is_failed(), has_failed, "{live}");
+    }
+}

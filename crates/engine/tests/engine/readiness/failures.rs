@@ -31,6 +31,23 @@ async fn the_broken_pods_of_an_old_revision_do_not_fail_the_fix() {
 }
 
 #[tokio::test]
+async fn a_missed_deadline_fails_its_rollout_and_not_the_revert() {
+    let check = async |strategy: &str| {
+        let rig = Rig::new("revert").await;
+        let mut good = workload("Deployment", "web", "ready");
+        good["spec"]["strategy"] = json!({"type": strategy});
+        let mut bad = good.clone();
+        bad["spec"]["template"] = template("web", "never-ready");
+        bad["spec"]["progressDeadlineSeconds"] = json!(2);
+        let (good, bad) = ([good], [bad]);
+        apply(&rig, &good).await;
+        assert!(fails(start(&rig, &bad)).await.contains("no progress within its deadline"));
+        assert_eq!(states(&apply(&rig, &good).await), ["Deployment ready"]);
+    };
+    tokio::join!(check("RollingUpdate"), check("Recreate"));
+}
+
+#[tokio::test]
 async fn a_status_and_a_timeout_give_the_pod_and_its_warnings() {
     let rig = Rig::new("stuck").await;
     let input = [workload("Deployment", "web", "never-ready")];
