@@ -7,6 +7,7 @@ mod json;
 mod mend;
 mod outline;
 mod split;
+mod syntax;
 mod text;
 mod yaml;
 

@@ -1,6 +1,6 @@
 //! The programs that render: finding one, running it, and passing on what it says.
 
-use std::{ffi::OsStr, path::Path, process::Command, sync::LazyLock};
+use std::{collections::BTreeSet, ffi::OsStr, path::Path, process::Command, sync::LazyLock};
 
 use moorline_manifest::{Origin, Problem, decode};
 use regex::Regex;
@@ -83,7 +83,11 @@ pub(crate) async fn run(
         return Err(Problem::new(origin.clone(), message));
     }
     let lines = said.lines().map(|line| line.trim_start_matches(['#', ' '])).filter(|line| !line.is_empty());
-    let warnings = lines.map(|line| Problem::new(origin.clone(), format_args!("{name}: {line}"))).collect();
+    // kustomize repeats a warning for each base.
+    let warnings = BTreeSet::from_iter(lines)
+        .into_iter()
+        .map(|line| Problem::new(origin.clone(), format_args!("{name}: {line}")))
+        .collect();
     Ok(Printed { text: decode(&output.stdout, origin)?, warnings })
 }
 

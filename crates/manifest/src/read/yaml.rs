@@ -14,6 +14,7 @@ use super::{
     Dialect, Document, MAX_DEPTH, Reader,
     budget::{Budgets, MAP_BYTES, RECORD_BYTES, VALUE_BYTES, measure},
     mend::mend,
+    syntax,
 };
 use crate::{Findings, Locator, Problem, locator::Excerpt};
 
@@ -58,6 +59,8 @@ fn build(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Find
         found: Findings::default(),
     };
     if let Err(error) = builder.stream() {
+        // What came before may be only the start of the document.
+        builder.found.items.clear();
         builder.found.errors.push(error);
     }
     builder.found
@@ -257,23 +260,9 @@ impl<'a> Builder<'a> {
     }
 
     fn syntax_error(&self, error: &ScanError) -> Problem {
-        let mut line = error.marker().line();
-        let message = match error.kind() {
-            // The parser points at the value before the tab.
-            ErrorKind::TabInPlainScalar => {
-                let mut later = self.excerpt.text().lines().skip(line);
-                line += later.position(|text| text.trim_start_matches(' ').starts_with('\t')).map_or(0, |n| n + 1);
-                "invalid YAML: the line is indented with a tab; use spaces".into()
-            }
-            ErrorKind::RecursionLimitExceeded => TooDeep.to_string(),
-            // The parser's own message quotes the character, which may begin a password.
-            ErrorKind::UnexpectedCharacter { .. } => {
-                "invalid YAML: a character that cannot stand here; put the value in quotes".into()
-            }
-            ErrorKind::UnknownAnchor => {
-                "invalid YAML: an alias has no anchor in this document; put a value that starts with * in quotes".into()
-            }
-            _ => format!("invalid YAML: {}", error.info()),
+        let (line, message) = match error.kind() {
+            ErrorKind::RecursionLimitExceeded => (error.marker().line(), TooDeep.to_string()),
+            _ => syntax::explain(self.excerpt.text(), error),
         };
         Problem::new(self.excerpt.origin_at(line), message)
     }
