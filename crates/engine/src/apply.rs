@@ -1,6 +1,10 @@
 //! Applying objects along the graph: each as soon as what it needs is there.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use moorline_manifest::ObjectId;
@@ -25,7 +29,7 @@ const STALL: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(crate) struct Outcome {
     /// The objects for which a request may have been sent, each with the reply if it was accepted.
-    pub(crate) tried: std::collections::HashMap<usize, Option<Arc<Live>>>,
+    pub(crate) tried: HashMap<usize, Option<Arc<Live>>>,
     pub(crate) failures: Vec<Failure>,
     /// What ended the run as a whole.
     pub(crate) fatal: Option<Error>,

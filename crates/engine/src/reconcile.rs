@@ -1,9 +1,7 @@
 //! The steps of a run: plan, record, apply, wait, prune.
 
-use std::collections::HashSet;
-
 use moorline_manifest::{Object, ObjectId};
-use moorline_plan::{Action, Hook, guard::Fate, kinds};
+use moorline_plan::{Action, Hook, Live, Phase, guard::Fate, kinds};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -97,15 +95,11 @@ impl Reconciler<'_> {
         let inventory = &mut locked.inventory;
         for index in (0..self.draft.items.len()).filter(|index| self.draft.items[*index].is_sent) {
             let id = self.input.desired[index].id();
-            match (outcome.member(self.scope, &self.input, &self.draft, index), self.draft.members.get(id)) {
-                (Some(member), _) => inventory.members.insert(id.clone(), member),
-                // A write that failed may have done part of its work, so the intent stands.
-                (None, _) if outcome.tried.contains_key(&index) => None,
-                (None, Some(before)) => {
-                    inventory.members.insert(id.clone(), Action::Unchanged.intent(Some(before)))
-                }
-                (None, None) => inventory.members.remove(id),
-            };
+            // The intent stands for a write that failed, which may have done part of its work.
+            let untouched = self.draft.members.get(id).filter(|_| !outcome.tried.contains_key(&index));
+            let member = outcome.member(self.scope, &self.input, &self.draft, index);
+            let member = member.or_else(|| Some(Action::Unchanged.intent(Some(untouched?))));
+            inventory.members.extend(member.map(|member| (id.clone(), member)));
         }
         if !outcome.is_good() && session.has_unanswered_write() {
             locked.unsettle();
@@ -143,9 +137,7 @@ impl Reconciler<'_> {
         }
         // Someone who may not read Namespaces may not make one either, and may well have this one.
         match session
-            .find::<moorline_plan::Live>(
-                &Request::get(&Resource::namespaces(), "", name).detail(Detail::Metadata),
-            )
+            .find::<Live>(&Request::get(&Resource::namespaces(), "", name).detail(Detail::Metadata))
             .await
         {
             Ok(None) => session.ensure_namespace(name).await,
@@ -156,7 +148,7 @@ impl Reconciler<'_> {
     }
 
     /// The phase of hooks that follows the wait, if it has any.
-    fn hooks_after(&self) -> Option<moorline_plan::Phase> {
+    fn hooks_after(&self) -> Option<Phase> {
         self.draft.phases.map(|[_, after]| after).filter(|after| !after.hooks(&self.input.desired).is_empty())
     }
 
@@ -213,8 +205,7 @@ impl Reconciler<'_> {
         if self.purpose == Purpose::Delete && stored.members.values().any(|member| member.uid.is_none()) {
             stored.until_settled(scope.session).await?;
         }
-        let wanted: HashSet<_> = self.input.ids();
-        let mut examiner = Examiner::new(scope, &stored.members, wanted, self.draft.wanted_uids());
+        let mut examiner = Examiner::new(scope, &stored.members, self.input.ids(), self.draft.wanted_uids());
         examiner.unsettled = stored.is_unsettled();
         prune(examiner, &self.draft.departures, left).await
     }

@@ -1,17 +1,14 @@
 //! Making one object match its manifest, or learning what that would do.
 
 mod explain;
+mod ownership;
 mod predict;
+mod remove;
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use moorline_manifest::ObjectId;
-use moorline_plan::{
-    Action, Desired, Diff, Live, Member, Need, crd,
-    fields::{Conflict, Handover},
-    guard::{self, Refusal},
-};
+use moorline_plan::{Action, Desired, Diff, Live, Member, Need, guard::Refusal};
 use serde_json::Value;
 
 use crate::{
@@ -20,7 +17,6 @@ use crate::{
     discovery::Resource,
     input::Type,
     run::Scope,
-    wait::{self, Target},
 };
 
 /// Each try is conditional on what it examined, and a controller may write in between.
@@ -92,21 +88,13 @@ impl Writer<'_> {
         match hasty {
             Err(Trouble::Api(error))
                 if error.is_conflict()
-                    || error.code() == Some(422) && seen.is_some()
+                    || matches!(error.code(), Some(404 | 422)) && seen.is_some()
                     || error.dropped_version().is_some() =>
             {
                 self.write_with_care().await
             }
             outcome => outcome,
         }
-    }
-
-    /// Deletes the object if it still has this UID, and waits until it is gone.
-    pub(crate) async fn remove(self, uid: &str) -> Result<(), Trouble> {
-        let Some(live) = self.scope.session.delete_uid(self.resource(), self.id(), uid).await? else {
-            return Ok(());
-        };
-        self.outwait(live).await
     }
 
     /// Whether a plain apply is likely to be all that it takes.
@@ -178,22 +166,6 @@ impl Writer<'_> {
         }
     }
 
-    /// Moves the entries of `managedFields` off an API version that the object's CRD no longer has.
-    async fn forget_version(self, dropped: &str) -> Result<(), ApiError> {
-        let (session, request) =
-            (self.scope.session, self.resource().get(self.id()).detail(Detail::Metadata));
-        let object: Value = session.find(&request).await?.unwrap_or_default();
-        let Some(patch) =
-            crd::managers_patch(&object, self.desired.object().api_version(), |it| it == dropped)
-        else {
-            return Ok(());
-        };
-        match session.send(&request.merge(&patch).manager(self.scope.app.field_manager())).await {
-            Err(error) if !error.is_conflict() => Err(error),
-            _ => Ok(()),
-        }
-    }
-
     async fn overwrite(self, examined: &Examined, substitutes: bool) -> Result<Written, Trouble> {
         let Scope { app, options, .. } = self.scope;
         self.check_owner(&examined.live)?;
@@ -214,80 +186,6 @@ impl Writer<'_> {
         Ok(Written { live: Arc::new(serde_json::from_slice(&reply)?), diff })
     }
 
-    /// Applies `body`, and takes from other managers what is not theirs to keep, if the object is still `live`.
-    async fn force(
-        self,
-        mut body: Value,
-        object: &Value,
-        live: &Live,
-        dry_run: bool,
-    ) -> Result<Bytes, ApiError> {
-        let session = self.scope.session;
-        let conflicts = match session.send(&self.apply(&body, &[("uid", live.uid())]).dry_run(dry_run)).await
-        {
-            Err(error) if error.is_conflict() && !error.causes().is_empty() => error,
-            reply => return reply,
-        };
-        for cause in conflicts.causes() {
-            let conflict = Conflict::new(&cause.field, &cause.message);
-            let autoscaled =
-                conflict.is_replicas() && (conflict.is_with_autoscaler() || self.has_autoscaler().await?);
-            conflict.yield_if_due(self.desired, &mut body, object, autoscaled);
-        }
-        let exactly = [("uid", live.uid()), ("resourceVersion", &live.metadata.resource_version)];
-        session.send(&self.apply(&body, &exactly).query("force", "true").dry_run(dry_run)).await
-    }
-
-    async fn has_autoscaler(self) -> Result<bool, ApiError> {
-        let (id, autoscalers) = (
-            self.id(),
-            Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true),
-        );
-        let all: Vec<Value> =
-            match self.scope.session.list(Request::list(&autoscalers, &id.namespace, Detail::Whole)).await {
-                Err(error) if error.ends_run() => return Err(error),
-                reply => reply.unwrap_or_default(),
-            };
-        let mut targets = all.iter().map(|autoscaler| &autoscaler["spec"]["scaleTargetRef"]);
-        Ok(targets.any(|target| target["kind"] == *id.kind && target["name"] == *id.name))
-    }
-
-    /// Refuses an object that another owner has claimed since the plan.
-    pub(crate) fn check_owner(self, live: &Live) -> Result<(), Trouble> {
-        let Scope { app, options, .. } = self.scope;
-        let refusal = guard::take_over(app, self.id(), live, self.member, &options.siblings);
-        refusal
-            .filter(|refusal| !refusal.is_lifted(&options.allow))
-            .map_or(Ok(()), |refusal| Err(Trouble::Taken(Box::new(refusal))))
-    }
-
-    /// The part of a hand-over that metadata alone can call for.
-    fn handover<'h>(&'h self, live: &'h Live, body: &'h Value) -> Handover<'h> {
-        let app = self.scope.app;
-        let mut handover = Handover::new(app, live, body);
-        if Need::of(app, self.desired, self.member, Some(live)).action == Action::Adopt {
-            handover = handover.adopt();
-        }
-        if self.resource().scalable { handover.release_replicas() } else { handover }
-    }
-
-    fn full_handover<'h>(
-        &'h self,
-        Examined { object, live }: &'h Examined,
-        body: &'h Value,
-        substitutes: bool,
-    ) -> Handover<'h> {
-        let handover = self.handover(live, body).claim_strategy(object);
-        if substitutes { handover.claim_substitutes(object) } else { handover }
-    }
-
-    /// Makes a hand-over, and gives the object after it if there was any to make.
-    async fn hand_over(self, handover: &Handover<'_>) -> Result<Option<Live>, ApiError> {
-        let Some(patch) = handover.patch() else { return Ok(None) };
-        let request = self.resource().get(self.id()).merge(&patch).manager(self.scope.app.field_manager());
-        self.scope.session.call(&request.detail(Detail::Metadata)).await.map(Some)
-    }
-
     async fn examine(self) -> Result<Option<Examined>, Trouble> {
         let object: Value = match self.scope.session.find(&self.resource().get(self.id())).await {
             Ok(Some(object)) => object,
@@ -298,12 +196,6 @@ impl Writer<'_> {
             self.scope.session.hide(&object["data"]);
         }
         Ok(Some(Examined { live: Arc::new(Live::from_value(&object)?), object }))
-    }
-
-    async fn outwait(self, live: Arc<Live>) -> Result<(), Trouble> {
-        let target = Target { id: self.id().clone(), resource: Arc::clone(&self.of_type.resource), live };
-        let held = wait::until_gone(self.scope, &[target]).await?.pop().flatten();
-        held.map_or(Ok(()), |reason| Err(Trouble::InTheWay(reason)))
     }
 
     /// An apply of `body`, with these fields of `metadata` as its preconditions.
@@ -321,25 +213,5 @@ impl Writer<'_> {
 
     fn resource(&self) -> &Resource {
         &self.of_type.resource
-    }
-}
-
-impl crate::session::Session {
-    /// Deletes an object if it has this UID, and gives it as it was. Gives nothing if it is gone already.
-    pub(crate) async fn delete_uid(
-        &self,
-        resource: &Resource,
-        id: &ObjectId,
-        uid: &str,
-    ) -> Result<Option<Arc<Live>>, ApiError> {
-        let mut tries = 0..MAX_TRIES;
-        loop {
-            let live = self.find::<Live>(&resource.get(id).detail(Detail::Metadata)).await?;
-            let Some(live) = live.filter(|live| live.uid() == uid) else { return Ok(None) };
-            match self.find::<serde::de::IgnoredAny>(&resource.get(id).delete(&live)).await {
-                Err(error) if error.is_conflict() && tries.next().is_some() => {}
-                reply => return reply.map(|_| Some(Arc::new(live))),
-            }
-        }
     }
 }

@@ -1,0 +1,109 @@
+//! The requests by which an object, or a field of it, changes hands.
+
+use bytes::Bytes;
+use moorline_plan::{
+    Action, Live, Need, crd,
+    fields::{Conflict, Handover},
+    guard,
+};
+use serde_json::Value;
+
+use super::{Examined, Trouble, Writer};
+use crate::{
+    ApiError,
+    api::{Detail, Request},
+    discovery::Resource,
+    run::Scope,
+};
+
+impl Writer<'_> {
+    /// Applies `body`, and takes from other managers what is not theirs to keep, if the object is still `live`.
+    pub(super) async fn force(
+        self,
+        mut body: Value,
+        object: &Value,
+        live: &Live,
+        dry_run: bool,
+    ) -> Result<Bytes, ApiError> {
+        let session = self.scope.session;
+        let conflicts = match session.send(&self.apply(&body, &[("uid", live.uid())]).dry_run(dry_run)).await
+        {
+            Err(error) if error.is_conflict() && !error.causes().is_empty() => error,
+            reply => return reply,
+        };
+        for cause in conflicts.causes() {
+            let conflict = Conflict::new(&cause.field, &cause.message);
+            let autoscaled =
+                conflict.is_replicas() && (conflict.is_with_autoscaler() || self.has_autoscaler().await?);
+            conflict.yield_if_due(self.desired, &mut body, object, autoscaled);
+        }
+        let exactly = [("uid", live.uid()), ("resourceVersion", &live.metadata.resource_version)];
+        session.send(&self.apply(&body, &exactly).query("force", "true").dry_run(dry_run)).await
+    }
+
+    async fn has_autoscaler(self) -> Result<bool, ApiError> {
+        let (id, autoscalers) = (
+            self.id(),
+            Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true),
+        );
+        let all: Vec<Value> =
+            match self.scope.session.list(Request::list(&autoscalers, &id.namespace, Detail::Whole)).await {
+                Err(error) if error.ends_run() => return Err(error),
+                reply => reply.unwrap_or_default(),
+            };
+        let mut targets = all.iter().map(|autoscaler| &autoscaler["spec"]["scaleTargetRef"]);
+        Ok(targets.any(|target| target["kind"] == *id.kind && target["name"] == *id.name))
+    }
+
+    /// Refuses an object that another owner has claimed since the plan.
+    pub(crate) fn check_owner(self, live: &Live) -> Result<(), Trouble> {
+        let Scope { app, options, .. } = self.scope;
+        let refusal = guard::take_over(app, self.id(), live, self.member, &options.siblings);
+        refusal
+            .filter(|refusal| !refusal.is_lifted(&options.allow))
+            .map_or(Ok(()), |refusal| Err(Trouble::Taken(Box::new(refusal))))
+    }
+
+    /// The part of a hand-over that metadata alone can call for.
+    pub(super) fn handover<'h>(&'h self, live: &'h Live, body: &'h Value) -> Handover<'h> {
+        let app = self.scope.app;
+        let mut handover = Handover::new(app, live, body);
+        if Need::of(app, self.desired, self.member, Some(live)).action == Action::Adopt {
+            handover = handover.adopt();
+        }
+        if self.resource().scalable { handover.release_replicas() } else { handover }
+    }
+
+    pub(super) fn full_handover<'h>(
+        &'h self,
+        Examined { object, live }: &'h Examined,
+        body: &'h Value,
+        substitutes: bool,
+    ) -> Handover<'h> {
+        let handover = self.handover(live, body).claim_strategy(object);
+        if substitutes { handover.claim_substitutes(object) } else { handover }
+    }
+
+    /// Makes a hand-over, and gives the object after it if there was any to make.
+    pub(super) async fn hand_over(self, handover: &Handover<'_>) -> Result<Option<Live>, ApiError> {
+        let Some(patch) = handover.patch() else { return Ok(None) };
+        let request = self.resource().get(self.id()).merge(&patch).manager(self.scope.app.field_manager());
+        self.scope.session.call(&request.detail(Detail::Metadata)).await.map(Some)
+    }
+
+    /// Moves the entries of `managedFields` off an API version that the object's CRD no longer has.
+    pub(super) async fn forget_version(self, dropped: &str) -> Result<(), ApiError> {
+        let (session, request) =
+            (self.scope.session, self.resource().get(self.id()).detail(Detail::Metadata));
+        let object: Value = session.find(&request).await?.unwrap_or_default();
+        let Some(patch) =
+            crd::managers_patch(&object, self.desired.object().api_version(), |it| it == dropped)
+        else {
+            return Ok(());
+        };
+        match session.send(&request.merge(&patch).manager(self.scope.app.field_manager())).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
