@@ -63,6 +63,25 @@ pub struct Summary {
     pub accepted: usize,
 }
 
+impl std::iter::Sum for Summary {
+    fn sum<I: Iterator<Item = Self>>(summaries: I) -> Self {
+        summaries.fold(Self::default(), |all, one| Self {
+            created: all.created + one.created,
+            updated: all.updated + one.updated,
+            unchanged: all.unchanged + one.unchanged,
+            pruned: all.pruned + one.pruned,
+            failed: all.failed + one.failed,
+            adopted: all.adopted + one.adopted,
+            replaced: all.replaced + one.replaced,
+            skipped: all.skipped + one.skipped,
+            released: all.released + one.released,
+            held: all.held + one.held,
+            ready: all.ready + one.ready,
+            accepted: all.accepted + one.accepted,
+        })
+    }
+}
+
 impl Report {
     /// The counts.
     pub fn summary(&self) -> Summary {

@@ -91,11 +91,15 @@ fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Probl
 }
 
 fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
-    serde_saphyr::from_str(text).map_err(|error| {
+    let documents: Vec<ProjectFile> = serde_saphyr::from_multiple(text).map_err(|error| {
         // A snippet could show a value under `var` or `set`.
         let message = UserMessageFormatter.format_message(error.without_snippet());
         Problem::new(line(file, error.location()), message)
-    })
+    })?;
+    let [only] = documents.try_into().map_err(|_| {
+        Problem::new(file.clone(), "a project file is one YAML document, with the key `apps`")
+    })?;
+    Ok(only)
 }
 
 fn line(file: &Origin, location: Option<serde_saphyr::Location>) -> Origin {

@@ -1,11 +1,11 @@
 //! Results and events, for programs. The shapes are described in `docs/commands.md`.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use moorline_engine::{Action, Diff, Event, ObjectId, Origin, Readiness, Removal, Step, Summary};
 use moorline_project::{Outcome, Subject};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{human, text::is_active};
 use crate::{error::Diagnostic, follow::Conclusion};
@@ -47,7 +47,7 @@ pub(crate) fn summary(conclusion: &Conclusion) -> String {
     #[serde(tag = "event", rename = "summary", rename_all = "camelCase")]
     struct Last<'a> {
         #[serde(flatten)]
-        counts: BTreeMap<String, u64>,
+        counts: Summary,
         exit_code: u8,
         errors: &'a [Diagnostic],
     }
@@ -60,7 +60,7 @@ pub(crate) fn result(conclusion: &Conclusion) -> String {
     #[serde(rename_all = "camelCase")]
     struct Whole<'a> {
         exit_code: u8,
-        summary: BTreeMap<String, u64>,
+        summary: Summary,
         errors: &'a [Diagnostic],
         apps: Vec<AppResult<'a>>,
     }
@@ -73,17 +73,8 @@ pub(crate) fn result(conclusion: &Conclusion) -> String {
     })
 }
 
-/// Each count of a [`Summary`], added up over the apps.
-fn totals(conclusion: &Conclusion) -> BTreeMap<String, u64> {
-    let summaries = conclusion.outcomes.iter().map(|outcome| outcome.report.summary());
-    let mut totals = BTreeMap::new();
-    for summary in summaries.chain([Summary::default()]) {
-        let Value::Object(counts) = json!(summary) else { continue };
-        for (name, count) in counts {
-            *totals.entry(name).or_default() += count.as_u64().unwrap_or_default();
-        }
-    }
-    totals
+fn totals(conclusion: &Conclusion) -> Summary {
+    conclusion.outcomes.iter().map(|outcome| outcome.report.summary()).sum()
 }
 
 #[derive(Serialize)]
@@ -149,6 +140,6 @@ mod tests {
     fn characters_that_a_terminal_acts_on_are_escaped_and_read_back() {
         let value = json!({"text": "a\x1b\x7f\u{9b}\u{202e}\né"});
         assert_eq!(line(&value), "{\"text\":\"a\\u001b\\u007f\\u009b\\u202e\\né\"}\n");
-        assert_eq!(serde_json::from_str::<Value>(&document(&value)).unwrap(), value);
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&document(&value)).unwrap(), value);
     }
 }

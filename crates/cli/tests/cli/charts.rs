@@ -1,0 +1,86 @@
+//! Helm charts, from the command line to the cluster.
+
+use moorline_sandbox::testing::{Program, Proxy};
+
+use crate::support::{Desk, config_map};
+
+const SECRET: &str = "
+apiVersion: v1
+kind: Secret
+metadata: {name: generated}
+data: {password: {{ randAlphaNum 24 | b64enc }} }
+";
+
+fn hook(name: &str, phases: &str) -> String {
+    format!(
+        "---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {name}
+  annotations: {{helm.sh/hook: '{phases}'}}
+spec:
+  template:
+    metadata:
+      annotations: {{sandbox.moorline.dev/outcome: '{{{{ .Values.outcome }}}}'}}
+    spec:
+      restartPolicy: Never
+      containers: [{{name: main, image: tools}}]
+  backoffLimit: 0
+"
+    )
+}
+
+fn chart(desk: &Desk, template: &str) {
+    desk.write("chart/Chart.yaml", "apiVersion: v2\nname: sample\nversion: 1.0.0\n");
+    desk.write("chart/values.yaml", "colour: red\noutcome: succeed\n");
+    desk.write("chart/templates/all.yaml", template);
+}
+
+#[test]
+fn hooks_run_only_around_a_change_and_a_generated_secret_is_made_once() {
+    let mut desk = Desk::new("chart");
+    let proxy = Proxy::new(desk.namespace());
+    desk.kubeconfig = proxy.kubeconfig().to_owned();
+    desk.install(Program::Helm4);
+    let hooks =
+        [hook("before", "pre-install,pre-upgrade"), hook("after", "post-install"), hook("check", "test")]
+            .concat();
+    chart(&desk, &format!("{SECRET}{}{hooks}", config_map("settings", "{{ .Values.colour }}")));
+
+    desk.run("apply -f chart --app NS")
+        .exits(0)
+        .says("pre-install hooks")
+        .says("post-install hooks")
+        .says("check");
+    assert!(desk.has("job/after") && !desk.has("job/check"));
+    let (password, first_job) =
+        (desk.field("secret/generated", ".data.password"), desk.field("job/before", ".metadata.uid"));
+
+    proxy.take_requests();
+    desk.run("apply -f chart --app NS").exits(0).omits("running the");
+    desk.run("diff -f chart --app NS").exits(0);
+    assert!(proxy.writes().is_empty());
+
+    desk.run("apply -f chart --app NS --set colour=green,outcome=fail").exits(5).says("Job NS/before");
+    assert_eq!(desk.field("configmap/settings", ".data.key"), "red");
+    desk.write("blue.yaml", "colour: blue\n");
+    desk.run("apply -f chart --app NS --values blue.yaml").exits(0).says("pre-upgrade hooks");
+    assert_eq!(desk.field("configmap/settings", ".data.key"), "blue");
+    assert_ne!(desk.field("job/before", ".metadata.uid"), first_job);
+    assert_eq!(desk.field("secret/generated", ".data.password"), password);
+}
+
+#[test]
+fn a_chart_sees_its_release_and_the_live_cluster() {
+    let desk = Desk::new("capable");
+    let facts = "{{ .Release.Name }} {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} \
+                 {{ .Capabilities.APIVersions.Has `apps/v1/Deployment` }}";
+    chart(&desk, &config_map("facts", facts));
+    desk.run("apply -f chart --app NS").exits(2).says("helm");
+
+    desk.install(Program::Helm3);
+    desk.run("apply -f chart --app NS").exits(0);
+    assert_eq!(desk.field("configmap/facts", ".data.key"), "NS NS 34 true".replace("NS", desk.name()));
+    desk.run("render -f chart --app shop -n eu --kube-version 1.30").exits(0).prints("shop eu 30 false");
+}

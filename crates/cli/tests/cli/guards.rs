@@ -1,0 +1,58 @@
+//! Refusals, and the flags that they name.
+
+use crate::support::{Desk, config_map};
+
+fn config_maps(count: usize) -> String {
+    (0..count).map(|number| config_map(&format!("c{number}"), "1")).collect()
+}
+
+#[test]
+fn the_budget_lists_what_is_at_risk_and_gives_the_flag() {
+    let desk = Desk::new("budget");
+    desk.apply(&config_maps(13), "").exits(0);
+    let fewer = config_map("c0", "2");
+    desk.apply(&fewer, "").exits(3).says("at risk: ConfigMap NS/c12").says("--max-prune 12");
+    desk.run("diff -f app.yaml --app NS").exits(3).prints("12 to prune").says("--max-prune 12");
+    assert_eq!(desk.field("configmap/c0", ".data.key"), "1");
+
+    desk.apply(&fewer, "--no-prune").exits(0).prints("12 kept for now");
+    assert!(desk.has("configmap/c12"));
+    desk.apply(&fewer, "--max-prune 12").exits(0).prints("12 pruned");
+}
+
+#[test]
+fn an_empty_input_is_refused() {
+    let desk = Desk::new("empty");
+    desk.apply(&config_maps(1), "").exits(0);
+    desk.apply("# nothing\n", "").exits(3).says("--allow empty");
+    desk.apply("# nothing\n", "--allow empty").exits(0).prints("1 pruned");
+}
+
+#[test]
+fn the_flag_of_a_refusal_lifts_it_as_printed() {
+    let desk = Desk::new("claim");
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    desk.apply(claim, "").exits(0);
+    let refused = desk.run("delete --app NS -o json").exits(3).says("data-loss").json();
+    assert!(desk.has("pvc/data"));
+    desk.run(&format!("delete --app NS {}", refused["errors"][0]["flag"].as_str().unwrap())).exits(0);
+    assert!(!desk.has("pvc/data"));
+}
+
+#[test]
+fn another_namespace_is_refused() {
+    let desk = Desk::new("moved");
+    desk.apply(&config_maps(1), "").exits(0);
+    desk.apply(&config_maps(1), "-n default").exits(3).says("--allow namespace-change");
+}
+
+#[test]
+fn another_apps_object_is_refused_unless_the_app_is_imported() {
+    let desk = Desk::new("renamed");
+    desk.apply(&config_maps(1), "").exits(0);
+    let uid = desk.field("configmap/c0", ".metadata.uid");
+    desk.run("apply -f app.yaml --app NS-new").exits(3).says("--allow take-over=ConfigMap/NS/c0");
+    desk.run("apply -f app.yaml --app NS-new --import moorline:NS").exits(0).prints("(adopt)");
+    assert_eq!(desk.field("configmap/c0", ".metadata.uid"), uid);
+}

@@ -1,0 +1,17 @@
+//! The `moorline` program as its users run it, against a real control plane.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails should fail its test")]
+
+mod apply;
+mod charts;
+mod diff;
+mod formats;
+mod guards;
+mod projects;
+mod render;
+mod sandboxes;
+mod secrets;
+mod signals;
+mod support;
+mod terminal;
+mod usage;
