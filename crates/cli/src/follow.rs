@@ -182,10 +182,10 @@ impl Follower<'_> {
     }
 
     fn is_unsettled(self, outcome: &Outcome) -> bool {
-        let has_no_cluster = outcome.absence.is_some();
+        let is_absent = outcome.absence.is_some();
         match self.goal {
-            Goal::Status => has_no_cluster || !outcome.report.is_ready(),
-            Goal::Preview(_) if self.is_diff => has_no_cluster || outcome.report.has_changes(),
+            Goal::Status => is_absent || !outcome.report.is_ready(),
+            Goal::Preview(_) if self.is_diff => is_absent || outcome.report.has_changes(),
             _ => false,
         }
     }

@@ -68,6 +68,7 @@ impl Settings {
 /// The apps of a project, rendered and not yet run.
 pub struct Change {
     goal: Goal,
+    is_from_file: bool,
     settings: Settings,
     parts: Vec<Part>,
 }
@@ -109,7 +110,7 @@ impl Change {
         if goal.renders() {
             render_all(&mut parts, clusters, &settings.stop).await?;
         }
-        Ok(Self { goal, settings, parts })
+        Ok(Self { goal, is_from_file: project.file().is_some(), settings, parts })
     }
 
     /// The apps that will be run.
@@ -142,7 +143,13 @@ impl Change {
             );
         }
         let siblings = self.siblings(&found)?;
-        let shared = run::Shared { goal: self.goal, settings: &self.settings, clusters, listener: &listener };
+        let shared = run::Shared {
+            goal: self.goal,
+            is_from_file: self.is_from_file,
+            settings: &self.settings,
+            clusters,
+            listener: &listener,
+        };
         Ok(run::all(self.parts, siblings, &shared).await)
     }
 

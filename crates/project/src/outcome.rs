@@ -55,6 +55,8 @@ pub enum Absence {
         /// How many objects the app would make there.
         objects: usize,
     },
+    /// It has no status, because it is in the project and not yet in the cluster.
+    NeverApplied,
     /// Its run could not be started.
     Failed(Error),
 }
@@ -62,6 +64,7 @@ pub enum Absence {
 impl Outcome {
     /// Whether nothing went wrong.
     pub fn succeeded(&self) -> bool {
-        self.report.error.is_none() && matches!(self.absence, None | Some(Absence::NoCluster { .. }))
+        self.report.error.is_none()
+            && matches!(self.absence, None | Some(Absence::NoCluster { .. } | Absence::NeverApplied))
     }
 }

@@ -19,6 +19,7 @@ const SECRET_POLL: Duration = Duration::from_secs(1);
 /// What all turns have in common.
 pub(crate) struct Shared<'a> {
     pub(crate) goal: Goal,
+    pub(crate) is_from_file: bool,
     pub(crate) settings: &'a Settings,
     pub(crate) clusters: &'a Clusters,
     pub(crate) listener: &'a (dyn Fn(Progress) + Sync),
@@ -128,7 +129,11 @@ async fn take_turn(
     let mut report: Report =
         tokio::select! { report = run.follow(tell) => report, never = pass_stop_on => never };
     report.warnings.splice(..0, notices);
-    Outcome { subject, report, absence: None }
+    // The one thing that a status can be wrong about is that the app exists. A project file vouches for the name.
+    let is_unknown = |error: &mut _| matches!(error, moorline_engine::Error::Usage(_));
+    let is_missing =
+        shared.goal == Goal::Status && shared.is_from_file && report.error.take_if(is_unknown).is_some();
+    Outcome { subject, report, absence: is_missing.then_some(Absence::NeverApplied) }
 }
 
 /// Finds the app's cluster as it is now, and renders the app again if a chart may see it differently.
@@ -165,6 +170,7 @@ async fn reach(
     };
     let may_have_new_types = shared.goal == Goal::Apply && !part.needs.is_empty();
     if part.rendered.basis == Basis::Assumed || part.rendered.basis == Basis::Asked && may_have_new_types {
+        destination.cluster.rediscover().await;
         let rendered =
             part.recipe.render(part.namespace(Some(&destination)), Some(destination.cluster.clone())).await;
         part.rendered = rendered.map_err(Absence::Failed)?;

@@ -109,6 +109,13 @@ fn the_namespace_is_made_on_request_and_never_tracked() {
 }
 
 #[test]
+fn characters_that_yaml_treats_specially_arrive_unchanged() {
+    let desk = Desk::new("special");
+    desk.apply(&config_map("a", r"\x7f \x85 \x9b \u2028 \ufeff \uffff é"), "").exits(0);
+    assert_eq!(desk.field("configmap/a", ".data.key"), "\x7f \u{85} \u{9b} \u{2028} \u{feff} \u{ffff} é");
+}
+
+#[test]
 fn rights_in_one_namespace_are_enough() {
     let mut desk = Desk::new("tenant");
     let tenant = testing::block_on(desk.namespace().user("dev", &[Grant::all()]));

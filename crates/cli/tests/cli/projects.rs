@@ -37,7 +37,7 @@ fn needs_waits_for_readiness_and_holds_up_no_other_app() {
         .exits(5)
         .says("error: [db] Deployment NS/db failed")
         .prints("not run, since db did not succeed");
-    desk.run(&format!("status {PROJECT}")).exits(1);
+    desk.run(&format!("status {PROJECT}")).exits(1).prints("web on sandbox: not applied yet");
 
     desk.write("db.yaml", &deployment("db", "ready"));
     desk.run(&format!("apply {PROJECT}")).exits(0).prints("web on sandbox: 1 created");

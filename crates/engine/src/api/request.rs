@@ -106,7 +106,7 @@ impl Request {
     }
 
     fn sending(self, method: Method, content_type: &'static str, body: &impl Serialize) -> Self {
-        Self { method, content_type, body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
+        Self { method, content_type, body: encode(body).into(), ..self }
     }
 
     /// How much of the one object the reply is to hold.
@@ -144,6 +144,25 @@ impl Request {
         }
         request.body(self.body.clone().into()).map_err(|error| ApiError::Client(error.to_string()))
     }
+}
+
+/// JSON that means the same as YAML, which is how the server reads an apply. YAML refuses some characters that
+/// JSON lets stand, and takes others for line breaks.
+fn encode(body: &impl Serialize) -> String {
+    let is_special =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let json = serde_json::to_string(body).unwrap_or_default();
+    if json.bytes().all(|byte| byte < 0x7f) {
+        return json;
+    }
+    json.chars().fold(String::with_capacity(json.len()), |mut encoded, character| {
+        if is_special(character) {
+            encoded += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            encoded.push(character);
+        }
+        encoded
+    })
 }
 
 fn collection(resource: &Resource, namespace: &str) -> String {

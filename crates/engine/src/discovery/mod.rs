@@ -195,4 +195,9 @@ impl Cluster {
     pub async fn warm_up(&self) {
         Session::new(self, Duration::from_secs(60)).discovery().await.ok();
     }
+
+    /// Like [`Self::warm_up`], but reuses no earlier answer, since CRDs may have come or gone.
+    pub async fn rediscover(&self) {
+        Session::new(self, Duration::from_secs(60)).discovery_since(Instant::now()).await.ok();
+    }
 }
