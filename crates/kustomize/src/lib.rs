@@ -1,1 +1,43 @@
-//! Kustomize in process.
+//! Kustomize in process: the objects that kustomize 5.8 builds, each with the place where it was written.
+//!
+//! There is never a silent difference. A [`Builder`] gives exactly the program's objects, quirks
+//! included, or an [`Error`] whose [`ErrorKind`] tells whether the program should be asked instead.
+//!
+//! ```no_run
+//! let built = moorline_kustomize::Builder::new().build("overlays/prod".as_ref())?;
+//! for document in &built.documents {
+//!     println!("{} from {}", document.value["metadata"]["name"], document.origin());
+//! }
+//! # Ok::<(), moorline_kustomize::Error>(())
+//! ```
+
+mod builder;
+mod config;
+mod directory;
+mod error;
+mod fields;
+mod files;
+mod generate;
+mod hash;
+mod host;
+mod id;
+mod kustomization;
+mod layer;
+mod limits;
+mod patch;
+mod plugins;
+mod provenance;
+mod references;
+mod remote;
+mod resource;
+mod resources;
+mod select;
+mod sort;
+mod transform;
+mod vars;
+mod yaml;
+
+pub use builder::{Builder, Built};
+pub use error::{Error, ErrorKind};
+pub use host::Host;
+pub use remote::Repository;

@@ -9,12 +9,14 @@ use std::{
 use moorline_manifest::{Findings, Object, Origin, Problem, Reader, read_text};
 use parking_lot::Mutex;
 
-use crate::{Inputs, Options, Reach, encrypted, envsubst::Substitution};
+use crate::{Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts};
 
 pub(crate) struct Context {
     /// With the variables of files added, and the confinement's root free of links.
     pub(crate) options: Options,
     reader: Reader,
+    pub(crate) bases: Bases,
+    pub(crate) checkouts: Checkouts,
     inputs: Mutex<Inputs>,
 }
 
@@ -22,7 +24,9 @@ impl Context {
     /// Also gives the problems of the root and of the files of variables.
     pub(crate) fn new(options: Options) -> (Self, Vec<Problem>) {
         let reader = Reader::new().last_key_wins(options.lenient).with_shared_limit();
-        let mut context = Self { options, reader, inputs: Mutex::default() };
+        let bases = options.bases.clone().unwrap_or_default();
+        let mut context =
+            Self { options, reader, bases, checkouts: Checkouts::default(), inputs: Mutex::default() };
         if let Some(confinement) = &mut context.options.confinement {
             match confinement.root.canonicalize() {
                 Ok(root) => confinement.root = root,

@@ -11,7 +11,7 @@ use futures::{
 use moorline_manifest::Selector;
 use serde_json::Value;
 
-use crate::{Confinement, Variables};
+use crate::{Bases, Confinement, Variables};
 
 /// Where manifests come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +66,10 @@ pub struct Options {
     pub env: BTreeMap<OsString, OsString>,
     /// Set if the sources are not trusted.
     pub confinement: Option<Confinement>,
+    /// Where remote bases are kept between runs. Without it, each render fetches them anew.
+    pub cache_dir: Option<PathBuf>,
+    /// Set to share the files of kustomizations with other renders.
+    pub bases: Option<Bases>,
 }
 
 impl Default for Options {
@@ -85,6 +89,8 @@ impl Default for Options {
             timeout: Duration::from_secs(120),
             env: BTreeMap::new(),
             confinement: None,
+            cache_dir: None,
+            bases: None,
         }
     }
 }

@@ -5,7 +5,9 @@ use moorline_sandbox::{programs::Program, testing};
 use crate::support::{Tree, assert_has, config_map, example};
 
 fn tree(files: &[(&str, &str)]) -> Tree {
-    Tree::new(files)
+    let mut tree = Tree::new(files);
+    tree.options.env.insert("MOORLINE_KUSTOMIZE".into(), "program".into());
+    tree
 }
 
 #[tokio::test]

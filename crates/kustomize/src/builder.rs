@@ -1,0 +1,87 @@
+//! A whole build: the layers, then the steps that need all objects at once.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use moorline_manifest::{Document, Locator, Origin};
+
+use crate::{
+    config::Config,
+    directory::{Directory, Tally},
+    error::Result,
+    files::Files,
+    hash,
+    host::{Host, Local},
+    kustomization::Kustomization,
+    layer::Layer,
+    provenance::BuildMetadata,
+    references,
+    resource::Resource,
+    vars,
+};
+
+/// Builds kustomizations. It reads each file once, however many builds share it, so make a new one
+/// when files may have changed. Threads can share it.
+#[derive(Default)]
+pub struct Builder {
+    files: Files,
+}
+
+/// The outcome of a build.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Built {
+    /// The objects, in kustomize's order. Each field knows the line of the base or patch that set it.
+    pub documents: Vec<Document>,
+    /// The absolute paths that the outcome depends on: the local files that were read, the symbolic
+    /// links that led there, and the files whose absence counts.
+    pub inputs: BTreeSet<PathBuf>,
+    /// Whether a remote base is named by a branch or tag, and so can change while `inputs` do not.
+    pub follows_remote: bool,
+}
+
+impl Builder {
+    /// A builder that has read nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Builds the kustomization in `directory` from local files. Origins begin with that path, as given.
+    pub fn build(&self, directory: &Path) -> Result<Built> {
+        self.build_with(directory, &Local)
+    }
+
+    /// Like [`Builder::build`], within the bounds of `host` and with its remote bases.
+    pub fn build_with(&self, directory: &Path, host: &dyn Host) -> Result<Built> {
+        let tally = Tally::default();
+        let directory = Directory::top(&self.files, host, &tally, directory)?;
+        let mut kustomization = Kustomization::load(&directory)?;
+        let order = kustomization.order.take().transpose()?.unwrap_or_default();
+        let metadata = BuildMetadata::read(&kustomization.build_metadata)?;
+        let mut resources = finish(Layer::default().apply(kustomization, &directory, metadata)?)?;
+        order.sort(&mut resources);
+        let document = |mut resource: Resource| {
+            metadata.settle(&mut resource);
+            let node = resource.node;
+            let (value, origin) = (node.to_json()?, Origin::from(&node));
+            Ok(Document { value, locator: Locator::from_fn(origin, move |pointer| node.locate(pointer)) })
+        };
+        let documents = resources.into_iter().map(document).collect::<Result<_>>()?;
+        Ok(Built { documents, inputs: tally.inputs.take(), follows_remote: tally.follows_remote.get() })
+    }
+}
+
+fn finish(Layer { mut resources, config, vars }: Layer) -> Result<Vec<Resource>> {
+    let config = config.unwrap_or_else(Config::built_in);
+    resources.edit_all(hash::append)?;
+    let mut resources = resources.into_vec();
+    references::follow(&mut resources, &config)?;
+    vars::fill_in(&mut resources, vars.values(), &config)?;
+    resources.iter().try_for_each(Resource::check)?;
+    resources.retain(|resource| !resource.is_local());
+    let mut resources = crate::resources::Resources::from(resources);
+    resources.check_distinct()?;
+    Ok(resources.into_vec())
+}

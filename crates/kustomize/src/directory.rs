@@ -1,0 +1,260 @@
+//! The directory of a kustomization, and what may be reached from it.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    fmt::Display,
+    io,
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
+};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    fields::Text,
+    files::{self, File, Files, join},
+    host::Host,
+    limits,
+    provenance::Provenance,
+    remote::{Location, Repository},
+    yaml::Spot,
+};
+
+const KUSTOMIZATION_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// What one build has taken in so far.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) inputs: RefCell<BTreeSet<PathBuf>>,
+    pub(crate) follows_remote: Cell<bool>,
+    kustomizations: Cell<usize>,
+    objects: Cell<usize>,
+}
+
+/// The files of a remote repository.
+struct Checkout {
+    root: PathBuf,
+    name: String,
+}
+
+pub(crate) struct Directory<'a> {
+    files: &'a Files,
+    host: &'a dyn Host,
+    tally: &'a Tally,
+    parent: Option<&'a Directory<'a>>,
+    /// The entry that led here.
+    named_at: Spot,
+    real: PathBuf,
+    /// The path as users know it: from their working directory, or from the top of the checkout.
+    shown: PathBuf,
+    checkout: Option<Rc<Checkout>>,
+    pub(crate) provenance: Provenance,
+}
+
+/// What an entry of `resources` names.
+pub(crate) enum Named {
+    File(Arc<File>),
+    Base,
+}
+
+impl<'a> Directory<'a> {
+    pub(crate) fn top(files: &'a Files, host: &'a dyn Host, tally: &'a Tally, path: &Path) -> Result<Self> {
+        let shown = host.root().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        let name = shown.to_string_lossy();
+        let mut top = Self {
+            files,
+            host,
+            tally,
+            parent: None,
+            named_at: Spot::file(&name),
+            real: PathBuf::new(),
+            shown: join(shown, ""),
+            checkout: None,
+            provenance: Provenance::default(),
+        };
+        let entry = Text { value: name.into(), spot: top.named_at.clone() };
+        let absolute = std::path::absolute(path).map_err(|error| unreadable(&entry, error))?;
+        top.real = top.resolve(&absolute, &entry)?;
+        Ok(top)
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.real.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The one kustomization file, and its name.
+    pub(crate) fn kustomization(&self) -> Result<(Arc<File>, &'static str)> {
+        KUSTOMIZATION_NAMES.iter().for_each(|name| self.depend_on(self.real.join(name)));
+        let present: Vec<_> =
+            KUSTOMIZATION_NAMES.into_iter().filter(|name| self.real.join(name).is_file()).collect();
+        let problem = match *present {
+            [name] => {
+                return Ok((self.file(&Text { value: name.into(), spot: self.named_at.clone() })?, name));
+            }
+            [] => "has no kustomization.yaml".to_owned(),
+            _ => format!("has both {}; keep one", present.join(" and ")),
+        };
+        Err(Error::invalid(&self.named_at, format!("the directory {} {problem}", self.show(""))))
+    }
+
+    /// Reads a file, which has to be in or below this directory.
+    pub(crate) fn file(&self, entry: &Text) -> Result<Arc<File>> {
+        if Location::is_http(&entry.value) {
+            return Err(Error::unsupported(&entry.spot, "a file that is fetched over HTTP"));
+        }
+        self.read(&self.resolve(&join(&self.real, &entry.value), entry)?, entry)
+    }
+
+    /// Tells a file from a base, and reads the file.
+    pub(crate) fn look_up(&self, entry: &Text) -> Result<Named> {
+        let path = join(&self.real, &entry.value);
+        if Location::parse(&entry.value).is_some() && !path.is_file() {
+            return Ok(Named::Base);
+        }
+        if Location::is_http(&entry.value) {
+            return self.file(entry).map(Named::File);
+        }
+        let real = self.resolve(&path, entry)?;
+        if real.is_dir() { Ok(Named::Base) } else { self.read(&real, entry).map(Named::File) }
+    }
+
+    /// Enters a base or a component.
+    pub(crate) fn enter(&self, entry: &Text) -> Result<Directory<'_>> {
+        let refuse = |problem: String| Err(Error::invalid(&entry.spot, problem));
+        if self.ancestors().count() >= limits::LAYERS {
+            return refuse(format!("bases are nested past the limit of {} layers", limits::LAYERS));
+        }
+        self.tally.kustomizations.update(|count| count + 1);
+        if self.tally.kustomizations.get() > limits::KUSTOMIZATIONS {
+            return refuse(format!(
+                "the build is past the limit of {} uses of bases",
+                limits::KUSTOMIZATIONS
+            ));
+        }
+        let mut child = Directory {
+            parent: Some(self),
+            named_at: entry.spot.clone(),
+            real: PathBuf::new(),
+            shown: join(&self.shown, &entry.value),
+            checkout: self.checkout.clone(),
+            provenance: self.provenance.below(&entry.value),
+            ..*self
+        };
+        let path = match Location::parse(&entry.value) {
+            Some(Location { repository, directory }) => {
+                let root = self.fetch(&repository, entry)?;
+                child.shown = join("", directory.trim_start_matches('/'));
+                child.provenance = Provenance::remote(&repository, &child.shown);
+                let path = join(&root, &child.shown);
+                child.checkout = Some(Rc::new(Checkout { root, name: repository.to_string() }));
+                path
+            }
+            None if entry.value.is_empty() || Path::new(&entry.value).is_absolute() => {
+                return refuse(format!("a base needs a relative path, not {:?}", entry.value));
+            }
+            None => join(&self.real, &entry.value),
+        };
+        child.real = child.resolve(&path, entry)?;
+        if !child.real.is_dir() {
+            return refuse(format!("{} has to be a directory", name(entry)));
+        }
+        match self.ancestors().find(|ancestor| ancestor.real.starts_with(&child.real)) {
+            None => Ok(child),
+            Some(same) if same.real == child.real => {
+                let mut trail: Vec<_> = child.ancestors().map(|directory| directory.show("")).collect();
+                trail.reverse();
+                refuse(format!("the bases form a cycle: {}", trail.join(" -> ")))
+            }
+            Some(inner) => refuse(format!(
+                "the base {} contains {}, which kustomize takes for a cycle; put them side by side",
+                child.show(""),
+                inner.show("")
+            )),
+        }
+    }
+
+    /// Counts objects towards the limit of a build.
+    pub(crate) fn count_objects(&self, count: usize, at: &Spot) -> Result<()> {
+        self.tally.objects.update(|total| total + count);
+        if self.tally.objects.get() > limits::OBJECTS {
+            return Err(Error::invalid(
+                at,
+                format!("the build is past the limit of {} objects", limits::OBJECTS),
+            ));
+        }
+        Ok(())
+    }
+
+    fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |directory| directory.parent)
+    }
+
+    fn fetch(&self, repository: &Repository, entry: &Text) -> Result<PathBuf> {
+        self.tally.follows_remote.update(|follows| follows || repository.commit().is_none());
+        let failed = |reason: String| {
+            Error::new(ErrorKind::Fetch, &entry.spot, format!("cannot fetch the base {repository}: {reason}"))
+        };
+        self.host
+            .checkout(repository)
+            .map_err(failed)?
+            .canonicalize()
+            .map_err(|error| failed(error.to_string()))
+    }
+
+    /// Follows symbolic links, as long as they stay within the checkout or the host's root.
+    fn resolve(&self, path: &Path, entry: &Text) -> Result<PathBuf> {
+        let fence = self.checkout.as_ref().map(|checkout| &*checkout.root).or(self.host.root());
+        let real = path.canonicalize();
+        // The same answer for a missing file, so that it tells nothing about what is outside.
+        let nearest = || path.ancestors().find_map(|step| step.canonicalize().ok()).unwrap_or_default();
+        if fence
+            .is_some_and(|fence| !real.as_ref().map_or_else(|_| nearest(), PathBuf::clone).starts_with(fence))
+        {
+            return Err(Error::invalid(&entry.spot, format!("{} leads out of the repository", name(entry))));
+        }
+        let real = real.map_err(|error| unreadable(entry, error))?;
+        if real != path {
+            files::links(path).into_iter().for_each(|link| self.depend_on(link));
+        }
+        Ok(real)
+    }
+
+    fn read(&self, real: &Path, entry: &Text) -> Result<Arc<File>> {
+        if !real.starts_with(&self.real) {
+            let advice = "kustomize reads files only in or below the kustomization's own directory";
+            return Err(Error::invalid(&entry.spot, format!("{} is out of reach: {advice}", entry.value)));
+        }
+        self.depend_on(real.to_owned());
+        let file =
+            self.files.read(real, &self.show(&entry.value)).map_err(|error| unreadable(entry, error))?;
+        self.host.inspect(&file.bytes).map_err(|reason| Error::invalid(&file.top, reason))?;
+        Ok(file)
+    }
+
+    fn depend_on(&self, path: PathBuf) {
+        if self.checkout.is_none() {
+            self.tally.inputs.borrow_mut().insert(path);
+        }
+    }
+
+    fn show(&self, path: &str) -> String {
+        let path = join(&self.shown, path);
+        match &self.checkout {
+            Some(checkout) => format!("{}//{}", checkout.name, path.display()),
+            None if path.as_os_str().is_empty() => ".".to_owned(),
+            None => path.display().to_string(),
+        }
+    }
+}
+
+fn unreadable(entry: &Text, error: io::Error) -> Error {
+    let reason: &dyn Display =
+        if error.kind() == io::ErrorKind::NotFound { &"it does not exist" } else { &error };
+    Error::invalid(&entry.spot, format!("cannot read {}: {reason}", name(entry)))
+}
+
+/// What a message calls an entry. An inline document may hold a Secret's values, and an address a password.
+pub(crate) fn name(entry: &Text) -> &str {
+    if entry.value.contains('\n') || entry.value.contains("://") { "this entry" } else { &entry.value }
+}

@@ -1,0 +1,112 @@
+//! Files, read and parsed once.
+
+use std::{
+    collections::HashMap,
+    fs,
+    io::{self, Read},
+    path::{Component, Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+
+use crate::{
+    error::{Error, Result},
+    limits,
+    resource::Resource,
+    yaml::{self, Node, Spot},
+};
+
+#[derive(Default)]
+pub(crate) struct Files(Mutex<HashMap<PathBuf, Arc<File>>>);
+
+impl Files {
+    /// The file at the resolved path `real`, which messages call `shown`.
+    pub(crate) fn read(&self, real: &Path, shown: &str) -> io::Result<Arc<File>> {
+        if let Some(file) = self.0.lock().get(real) {
+            return Ok(Arc::clone(file));
+        }
+        let file = Arc::new(File::new(read_bounded(real)?, Spot::file(shown)));
+        Ok(Arc::clone(self.0.lock().entry(real.to_owned()).or_insert(file)))
+    }
+}
+
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    // Asked before opening, which would hang on a named pipe.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let size = usize::try_from(metadata.len()).ok().filter(|size| *size <= limits::BYTES);
+    let too_large = || io::Error::other(format!("it is past the limit of {} MiB", limits::BYTES >> 20));
+    let mut bytes = Vec::with_capacity(size.ok_or_else(too_large)?);
+    fs::File::open(path)?.take(limits::BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// A file, or text written inline in the place of one.
+pub(crate) struct File {
+    pub(crate) bytes: Vec<u8>,
+    /// The line above the first.
+    pub(crate) top: Spot,
+    objects: OnceLock<Result<Vec<Resource>>>,
+    settings: OnceLock<Result<Node>>,
+}
+
+impl File {
+    pub(crate) fn new(bytes: Vec<u8>, top: Spot) -> Self {
+        Self { bytes, top, objects: OnceLock::new(), settings: OnceLock::new() }
+    }
+
+    pub(crate) fn text(&self) -> Result<&str> {
+        let text = std::str::from_utf8(&self.bytes).map_err(|error| {
+            let lines = self.bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
+            Error::syntax(&self.top.below(lines + 1), "this is not UTF-8; save the file as UTF-8")
+        })?;
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+    }
+
+    pub(crate) fn objects(&self) -> Result<&[Resource]> {
+        let parse = || Resource::parse_all(self.text()?, &self.top);
+        self.objects.get_or_init(parse).as_deref().map_err(Error::clone)
+    }
+
+    pub(crate) fn is_parsed(&self) -> bool {
+        self.objects.get().is_some()
+    }
+
+    pub(crate) fn settings(&self) -> Result<&Node> {
+        let parse = || yaml::settings(self.text()?, &self.top);
+        self.settings.get_or_init(parse).as_ref().map_err(Error::clone)
+    }
+}
+
+/// Joins paths as Go does: `..` takes back the name before it, even if that is a symbolic link.
+pub(crate) fn join(base: impl AsRef<Path>, path: impl AsRef<Path>) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for component in base.as_ref().join(path).components() {
+        match (component, joined.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(joined.pop()),
+            _ => joined.push(component),
+        }
+    }
+    joined
+}
+
+/// The symbolic links on the way to `path`, each by the resolved path of the link itself.
+pub(crate) fn links(path: &Path) -> Vec<PathBuf> {
+    let (mut found, mut pending) = (Vec::new(), vec![path.to_owned()]);
+    while let Some(path) = pending.pop() {
+        for step in path.ancestors() {
+            let Ok(target) = fs::read_link(step) else { continue };
+            let Some(parent) = step.parent().and_then(|parent| parent.canonicalize().ok()) else { continue };
+            let link = parent.join(step.file_name().unwrap_or_default());
+            if !found.contains(&link) {
+                found.push(link);
+                pending.push(parent.join(target));
+            }
+        }
+    }
+    found
+}

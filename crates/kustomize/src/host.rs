@@ -1,0 +1,30 @@
+//! What a build needs from the program around it.
+
+use std::path::{Path, PathBuf};
+
+use crate::Repository;
+
+/// Decides what a build may read, and gets remote bases for it. By default it may read any local file,
+/// and nothing remote. An error is a reason, in words for the user.
+pub trait Host {
+    /// The directory, free of symbolic links, that no local base or file may lead out of. Origins
+    /// start from it.
+    fn root(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Sees the content of each file before it is used, and may refuse it.
+    fn inspect(&self, _content: &[u8]) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// A directory that holds the repository's files, and stays as it is while the builder lives.
+    fn checkout(&self, _repository: &Repository) -> Result<PathBuf, String> {
+        Err("remote bases are switched off".into())
+    }
+}
+
+/// The host that does nothing.
+pub(crate) struct Local;
+
+impl Host for Local {}

@@ -1,0 +1,281 @@
+//! From text to trees.
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+
+use super::{
+    Data, Entry, Node, Spot, Style, Tag,
+    scalar::{self, resolve},
+};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    limits,
+};
+
+/// Kustomize reads objects with one YAML library, and its own settings with another.
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Objects,
+    /// YAML 1.1: `yes` is a boolean, keys become strings, and the last of two equal keys wins.
+    Settings,
+}
+
+/// Reads a kustomization or the like: the first document, as YAML 1.1. `top` is the line above `text`.
+pub(crate) fn settings(text: &str, top: &Spot) -> Result<Node> {
+    Reader::new(text, top.clone(), Dialect::Settings, 0).first_document()
+}
+
+/// Reads objects or patches, leaving out empty documents. `top` is the line above `text`.
+pub(crate) fn documents(text: &str, top: &Spot) -> Result<Vec<Node>> {
+    let (mut found, mut copied) = (Vec::new(), 0);
+    let (mut rest, mut top) = (Some(text), top.clone());
+    while let Some(text) = rest {
+        let (chunk, separator, after) = split_at_separator(text);
+        let mut reader = Reader::new(chunk, top.clone(), Dialect::Objects, copied);
+        found.push(reader.first_document()?);
+        (rest, copied) = (after, reader.copied);
+        top = top.below(chunk.bytes().filter(|byte| *byte == b'\n').count() + 1);
+        if !separator.trim().is_empty() && !separator.trim_start().starts_with('#') {
+            return Err(Error::invalid(&top, "only a comment may follow --- on its line"));
+        }
+    }
+    found.retain(|document| !document.is_empty());
+    Ok(found)
+}
+
+/// Cuts at the next whole line that starts with `---`, as kustomize does before it parses.
+fn split_at_separator(text: &str) -> (&str, &str, Option<&str>) {
+    let cut = text.find("\n---").and_then(|end| {
+        let (chunk, rest) = text.split_at_checked(end + 1)?;
+        let (separator, after) = rest.strip_prefix("---")?.split_once('\n')?;
+        Some((chunk, separator, Some(after)))
+    });
+    cut.unwrap_or((text, "", None))
+}
+
+struct Anchored {
+    node: Node,
+    values: usize,
+    height: usize,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    events: Parser<'a, StrInput<'a>>,
+    top: Spot,
+    dialect: Dialect,
+    anchors: HashMap<usize, Anchored>,
+    /// Values so far, and how many of them aliases stand for.
+    values: usize,
+    copied: usize,
+    /// The deepest level inside the value that is being read.
+    deepest: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str, top: Spot, dialect: Dialect, copied: usize) -> Self {
+        let mut options = Options::default();
+        options.set_emit_comments(false);
+        options.bom_inside_document_as_content = true;
+        options.block_scalar_eof_without_line_feed = true;
+        options.block_scalar_indent_at_least_one = true;
+        let events = Parser::new_from_str_with_options(text, options);
+        Self { text, events, top, dialect, anchors: HashMap::new(), values: 0, copied, deepest: 0 }
+    }
+
+    fn next(&mut self) -> Result<(Event<'a>, Span)> {
+        match self.events.next_event() {
+            Some(Ok(event)) => Ok(event),
+            Some(Err(error)) => {
+                Err(Error::new(ErrorKind::Syntax, &self.top.below(error.marker().line()), error.info()))
+            }
+            None => Err(Error::new(ErrorKind::Syntax, &self.top, "the document ends too soon")),
+        }
+    }
+
+    fn first_document(&mut self) -> Result<Node> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(Node::null(&self.top)),
+                (Event::StreamStart { .. } | Event::DocumentStart { .. }, _) => {}
+                (event, span) => {
+                    let root = self.value(event, span, 0)?;
+                    // The end of the document brings out stray text after its value.
+                    return self.next().map(|_| root);
+                }
+            }
+        }
+    }
+
+    fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node> {
+        let spot = self.top.below(span.start.line());
+        let (anchor, values_before) = (event.anchor_id(), self.values);
+        let deepest_before = std::mem::replace(&mut self.deepest, depth);
+        self.values += 1;
+        self.check_depth(&spot)?;
+        let node = match event {
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, &spot)?,
+            Event::Scalar { value, style, tag, .. } => {
+                self.check_escapes(&value, style, span, &spot)?;
+                self.scalar(&value, style, tag.as_deref(), spot)?
+            }
+            Event::SequenceStart { style, tag: None, .. } => collection(self.list(depth)?, style, spot),
+            Event::MappingStart { style, tag: None, .. } => collection(self.map(depth)?, style, spot),
+            _ => return Err(Error::unsupported(&spot, "a tag on a map or list")),
+        };
+        if let Some(anchor) = anchor.filter(|id| *id != 0) {
+            let (values, height) = (self.values - values_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { node: node.clone(), values, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(node)
+    }
+
+    fn check_depth(&self, spot: &Spot) -> Result<()> {
+        if self.deepest > limits::DEPTH {
+            return Err(Error::invalid(spot, format!("nested past the limit of {} levels", limits::DEPTH)));
+        }
+        Ok(())
+    }
+
+    fn check_escapes(&self, value: &str, style: ScalarStyle, span: Span, spot: &Spot) -> Result<()> {
+        let suspect = style.is_double_quoted() && self.dialect == Dialect::Objects && value.contains('/');
+        let written = suspect.then(|| span.slice(self.text)).flatten().unwrap_or_default();
+        if written.split("\\\\").any(|part| part.contains("\\/")) {
+            return Err(Error::invalid(spot, "kustomize does not know the escape \\/; write / alone"));
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, spot: &Spot) -> Result<Node> {
+        let anchored = self.anchors.get(&anchor);
+        let anchored =
+            anchored.ok_or_else(|| Error::invalid(spot, "an alias refers to a value that holds it"))?;
+        self.values += anchored.values;
+        self.copied += anchored.values;
+        self.deepest += anchored.height;
+        if self.copied > limits::COPIED_VALUES {
+            let limit = limits::COPIED_VALUES;
+            return Err(Error::invalid(spot, format!("aliases expand past the limit of {limit} values")));
+        }
+        self.check_depth(spot)?;
+        Ok(anchored.node.clone())
+    }
+
+    fn scalar(
+        &self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<&granit_parser::Tag>,
+        spot: Spot,
+    ) -> Result<Node> {
+        let text = if style.is_omitted() { "" } else { text };
+        let style = match style {
+            ScalarStyle::Plain { .. } => Style::Plain,
+            ScalarStyle::Literal { .. } => Style::Literal,
+            ScalarStyle::Folded { .. } => Style::Folded,
+            _ => Style::Quoted,
+        };
+        let (text, tag) = match (tag.map(granit_parser::Tag::core_suffix), style) {
+            (None, Style::Plain) => self.plain(text),
+            (None | Some(Some("str")), _) => (text, Tag::Str),
+            _ if text == "<<" && tag.is_some_and(|tag| tag.suffix() == "merge") => (text, Tag::Str),
+            (Some(Some("int")), Style::Plain) if resolve(text) == Tag::Int => (text, Tag::Int),
+            (Some(Some("bool")), Style::Plain) if resolve(text) == Tag::Bool => (text, Tag::Bool),
+            _ => return Err(Error::unsupported(&spot, "this YAML tag")),
+        };
+        Ok(Node { data: Data::Scalar(text.into(), tag), style, spot, link: None })
+    }
+
+    fn plain<'t>(&self, text: &'t str) -> (&'t str, Tag) {
+        match (resolve(text), self.dialect) {
+            (tag, Dialect::Objects) => (text, tag),
+            (Tag::Timestamp, _) => (text, Tag::Str),
+            (tag, _) => match scalar::old_boolean(text) {
+                Some(value) => (if value { "true" } else { "false" }, Tag::Bool),
+                None => (text, tag),
+            },
+        }
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Data> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, _) => return Ok(Data::List(items.into())),
+                (event, span) => items.push(self.value(event, span, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<Data> {
+        let (mut entries, mut inherited) = (Vec::new(), None);
+        loop {
+            let key = match self.next()? {
+                (Event::MappingEnd { .. }, _) => break,
+                (event, span) => self.value(event, span, depth + 1)?,
+            };
+            let (event, span) = self.next()?;
+            let mut value = self.value(event, span, depth + 1)?;
+            if key.text() != "<<" {
+                // A field is found at its key, but a block's own line numbers an inline patch.
+                if !matches!(value.style, Style::Literal | Style::Folded) {
+                    value.spot = key.spot.clone();
+                }
+                entries.push(self.entry(key, value)?);
+            } else if key.style != Style::Plain || inherited.is_some() {
+                return Err(Error::unsupported(&key, "a quoted or repeated << key"));
+            } else {
+                inherited = Some((entries.len(), inheritance(&value)?));
+            }
+        }
+        Ok(Data::Map(self.combine(entries, inherited).into()))
+    }
+
+    fn entry(&self, key: Node, value: Node) -> Result<Entry> {
+        let settings = self.dialect == Dialect::Settings;
+        let name = match &key.data {
+            Data::Scalar(_, Tag::Bool | Tag::Int) if settings => key.to_json()?.to_string().into(),
+            Data::Scalar(text, tag) if *tag == Tag::Str || (!settings && *tag != Tag::Null) => text.clone(),
+            _ => return Err(Error::unsupported(&key, format_args!("a key that is {}", key.shape()))),
+        };
+        let quoted =
+            settings || (key.is_string() && (key.style != Style::Plain || resolve(&name) != Tag::Str));
+        Ok(Entry { key: name, quoted, value })
+    }
+
+    fn combine(&self, mut own: Vec<Entry>, inherited: Option<(usize, Vec<Entry>)>) -> Vec<Entry> {
+        let mut seen = std::collections::HashSet::new();
+        if self.dialect == Dialect::Settings {
+            if let Some((position, inherited)) = inherited {
+                own.splice(position..position, inherited.into_iter().rev());
+            }
+            own.reverse();
+            own.retain(|entry| seen.insert(entry.key.clone()));
+            own.reverse();
+        } else if let Some((_, inherited)) = inherited {
+            seen.extend(own.iter().map(|entry| entry.key.clone()));
+            own.extend(inherited.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+        }
+        own
+    }
+}
+
+fn collection(data: Data, style: StructureStyle, spot: Spot) -> Node {
+    Node {
+        data,
+        style: if style == StructureStyle::Flow { Style::Flow } else { Style::Plain },
+        spot,
+        link: None,
+    }
+}
+
+/// The entries that a `<<` key brings in, the strongest first.
+fn inheritance(value: &Node) -> Result<Vec<Entry>> {
+    let maps = if value.is_list() { value.items() } else { std::slice::from_ref(value) };
+    match maps.iter().find(|map| !map.is_map()) {
+        Some(other) => Err(other.mismatch("a map after <<").deferred()),
+        None => Ok(maps.iter().flat_map(Node::entries).cloned().collect()),
+    }
+}

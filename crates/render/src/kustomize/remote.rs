@@ -1,0 +1,182 @@
+//! Remote bases: fetched with git, and kept by commit.
+
+use std::{
+    collections::HashMap,
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use moorline_kustomize::Repository;
+use parking_lot::Mutex;
+use ring::digest::{SHA256, digest};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+
+use crate::{context::Context, pipeline::blocking, process, program};
+
+/// How long an unused commit stays in the cache, once its repository has a new one.
+const KEPT_UNUSED: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// The remote bases of one render, in which a branch means one commit throughout.
+#[derive(Default)]
+pub(crate) struct Checkouts {
+    by_repository: Mutex<HashMap<Repository, Arc<OnceCell<PathBuf>>>>,
+    /// Stands in for a cache that cannot be written.
+    scratch: OnceCell<TempDir>,
+}
+
+impl Checkouts {
+    pub(super) async fn get(&self, context: &Context, repository: &Repository) -> Result<PathBuf, String> {
+        let git = Git::new(context, repository)?;
+        let cell = Arc::clone(self.by_repository.lock().entry(repository.clone()).or_default());
+        let files = cell.get_or_try_init(|| self.find_or_fetch(&git)).await?;
+        git.check_submodules(files)?;
+        Ok(files.clone())
+    }
+
+    async fn find_or_fetch(&self, git: &Git<'_>) -> Result<PathBuf, String> {
+        let shelf = self.shelf(git).await.map_err(|error| format!("there is nowhere to put it: {error}"))?;
+        if let Some(cached) =
+            git.resolve(&shelf).await?.map(|commit| shelf.join(commit)).filter(|path| path.is_dir())
+        {
+            // At worst the commit is dropped too early, and fetched again.
+            let _ = fs::File::open(&cached).and_then(|directory| directory.set_modified(SystemTime::now()));
+            return Ok(cached);
+        }
+        let work = tempfile::tempdir_in(&shelf).map_err(|error| error.to_string())?;
+        let files = shelf.join(git.fetch(work.path()).await?);
+        blocking(move || shelve(&work, &files).map(|()| files))
+            .await
+            .map_err(|error| format!("cannot keep it: {error}"))
+    }
+
+    /// The directory that holds the commits of a repository.
+    async fn shelf(&self, git: &Git<'_>) -> io::Result<PathBuf> {
+        let Repository { url, submodules, .. } = git.repository;
+        let name = hex::encode(digest(&SHA256, format!("{submodules} {url}").as_bytes()));
+        let writable = |cache: &Path| {
+            let shelf = std::path::absolute(cache.join("bases").join(&name))?;
+            fs::create_dir_all(&shelf).and_then(|()| tempfile::tempfile_in(&shelf)).map(|_| shelf)
+        };
+        match git.context.options.cache_dir.as_deref().map(writable) {
+            Some(Ok(shelf)) => Ok(shelf),
+            _ => writable(self.scratch.get_or_try_init(|| async { tempfile::tempdir() }).await?.path()),
+        }
+    }
+}
+
+/// Moves a checkout to its place in one step, so that no other run sees half of it.
+fn shelve(work: &TempDir, place: &Path) -> io::Result<()> {
+    // Git's own files hold the URL, and with it any credentials.
+    fs::remove_dir_all(work.path().join(".git"))?;
+    fs::rename(work.path(), place).or_else(|error| if place.is_dir() { Ok(()) } else { Err(error) })?;
+    for entry in fs::read_dir(place.with_file_name(""))?.flatten() {
+        let unused_for = entry
+            .metadata()
+            .and_then(|metadata| metadata.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
+        if unused_for.is_some_and(|time| time > KEPT_UNUSED) && entry.path() != place {
+            // Moved away first, since half of a commit would pass for a whole one.
+            let bin = tempfile::tempdir_in(place.with_file_name(""))?;
+            let _ = fs::rename(entry.path(), bin.path().join("unused"));
+        }
+    }
+    Ok(())
+}
+
+/// Git, for one repository that the render may use.
+struct Git<'a> {
+    context: &'a Context,
+    repository: &'a Repository,
+    reference: &'a str,
+}
+
+impl<'a> Git<'a> {
+    fn new(context: &'a Context, repository: &'a Repository) -> Result<Self, String> {
+        context
+            .options
+            .confinement
+            .iter()
+            .try_for_each(|confinement| confinement.check_remote(&repository.url))?;
+        let reference = repository.reference.as_deref().unwrap_or("HEAD");
+        if reference.starts_with(['-', '+', '^']) || reference.contains([':', '*']) {
+            return Err("ref has to be a branch, a tag or a commit".into());
+        }
+        Ok(Self { context, repository, reference })
+    }
+
+    fn hosts_are_limited(&self) -> bool {
+        self.context
+            .options
+            .confinement
+            .as_ref()
+            .is_some_and(|confinement| confinement.remote_hosts.is_some())
+    }
+
+    /// Whether the checkout has submodules that are wanted, which it may not if hosts are limited.
+    fn check_submodules(&self, files: &Path) -> Result<bool, String> {
+        let wanted = self.repository.submodules && files.join(".gitmodules").symlink_metadata().is_ok();
+        if wanted && self.hosts_are_limited() {
+            return Err("its submodules could come from any host; add submodules=false to its address".into());
+        }
+        Ok(wanted)
+    }
+
+    /// The commit that the reference means now, if the server lists it.
+    async fn resolve(&self, directory: &Path) -> Result<Option<String>, String> {
+        if let Some(commit) = self.repository.commit() {
+            return Ok(Some(commit.to_ascii_lowercase()));
+        }
+        let name = self.reference;
+        let listed = self
+            .run(directory, &["ls-remote", "--", &self.repository.url, name, &format!("{name}^{{}}")])
+            .await?;
+        let commits: HashMap<_, _> =
+            listed.lines().filter_map(|line| line.split_once('\t')).map(|(id, name)| (name, id)).collect();
+        // Git's order of preference, with the commit of an annotated tag before the tag.
+        let spellings = ["", "refs/", "refs/tags/", "refs/heads/"]
+            .map(|start| [format!("{start}{name}^{{}}"), format!("{start}{name}")]);
+        let commit = spellings.iter().flatten().find_map(|name| commits.get(name.as_str()));
+        Ok(commit.map(|&commit| commit.to_owned()))
+    }
+
+    /// Checks the reference out into an empty directory, and gives its commit.
+    async fn fetch(&self, directory: &Path) -> Result<String, String> {
+        self.run(directory, &["init", "--quiet"]).await?;
+        self.run(directory, &["remote", "add", "--", "origin", &self.repository.url]).await?;
+        self.run(directory, &["fetch", "--quiet", "--depth=1", "--", "origin", self.reference]).await?;
+        self.run(directory, &["checkout", "--quiet", "FETCH_HEAD"]).await?;
+        if self.check_submodules(directory)? {
+            self.run(directory, &["submodule", "--quiet", "update", "--init", "--recursive"]).await?;
+        }
+        Ok(self.run(directory, &["rev-parse", "HEAD"]).await?.trim().to_owned())
+    }
+
+    async fn run(&self, directory: &Path, arguments: &[&str]) -> Result<String, String> {
+        let mut command =
+            program::command(self.context, "git").ok_or("that needs git, which is not on PATH")?;
+        // Inside a git hook these are set, and would turn every command on the user's own repository.
+        for variable in
+            ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"]
+        {
+            command.env_remove(variable);
+        }
+        command.args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
+        if self.hosts_are_limited() {
+            command.args(["-c", "http.followRedirects=false"]);
+        }
+        command.current_dir(directory).args(arguments);
+        let output = process::run(command, self.context.options.timeout)
+            .await
+            .map_err(|error| format!("git {error}"))?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let said = String::from_utf8_lossy(&output.stderr)
+            .replace(&self.repository.url, &self.repository.public_url());
+        Err(format!("git failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" ")))
+    }
+}
