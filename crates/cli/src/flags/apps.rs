@@ -72,6 +72,8 @@ impl AppFlags {
         settings.only.clone_from(&self.app);
         settings.stop = context.signals.token();
         settings.options.cache_dir = dirs::cache_dir().map(|cache| cache.join("moorline"));
+        settings.render.cache_dir.clone_from(&settings.options.cache_dir);
+        settings.render.bases = Some(moorline_render::Bases::default());
         Ok(Apps { project, settings })
     }
 }

@@ -53,8 +53,8 @@ impl<'a> Layer<'a> {
             self.add("components", format!("../{name}").into());
             self.objects = Layer::new(dice, self.files, name, self.objects).write(0, true);
         }
-        let steps: [(usize, fn(&mut Self)); 9] = [
-            (100, Self::plain_fields),
+        let steps = [
+            (100, Self::plain_fields as fn(&mut Self)),
             (35, Self::generator),
             (15, Self::generator),
             (35, Self::merge_patch),

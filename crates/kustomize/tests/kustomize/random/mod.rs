@@ -31,7 +31,7 @@ impl Dice {
 
     /// One of the `words`, which are separated by spaces.
     fn word<'a>(&self, words: &'a str) -> &'a str {
-        *self.pick(&words.split(' ').collect::<Vec<_>>())
+        words.split(' ').nth(self.below(words.split(' ').count())).unwrap()
     }
 
     fn several(&self, most: usize, mut make: impl FnMut() -> Value) -> Value {

@@ -39,7 +39,7 @@ impl Dice {
             "x$(VAR)$$(B)",
             "1.50",
         ];
-        *self.pick(&texts)
+        texts[self.below(texts.len())]
     }
 
     pub(super) fn scalar(&self) -> Value {
