@@ -73,7 +73,7 @@ impl AppFlags {
         settings.stop = context.signals.token();
         settings.options.cache_dir = dirs::cache_dir().map(|cache| cache.join("moorline"));
         settings.render.cache_dir.clone_from(&settings.options.cache_dir);
-        settings.render.bases = Some(moorline_render::Bases::default());
+        settings.render.bases = Some(Default::default());
         Ok(Apps { project, settings })
     }
 }
