@@ -4,6 +4,7 @@
 
 mod bench;
 mod binary;
+mod dist;
 
 use clap::Parser;
 
@@ -13,11 +14,14 @@ use clap::Parser;
 enum Task {
     /// Time `moorline apply` against kubectl, Helm and the floor
     Bench(bench::Args),
+    /// Pack the binary, completions and man pages into a release archive
+    Dist(dist::Args),
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
+        Task::Dist(args) => dist::run(args),
     }
 }

@@ -1,0 +1,123 @@
+//! The release archive, used outside the checkout as `examples/ci/deploy.yaml` uses it.
+
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use moorline_sandbox::testing::{self, Program, Proxy};
+use serde_json::Value;
+
+const WORKFLOW: &str = include_str!("../../examples/ci/deploy.yaml");
+
+const DEPLOYMENT: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec: {containers: [{name: web, image: 'web:1'}]}
+";
+
+/// As much of a GitHub runner as the workflow needs.
+struct Runner {
+    dir: tempfile::TempDir,
+    workflow: Value,
+}
+
+impl Runner {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let runner = Self { dir, workflow: serde_saphyr::from_str(WORKFLOW).unwrap() };
+        for name in ["temp", "deploy"] {
+            fs::create_dir(runner.path(name)).unwrap();
+        }
+        runner
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.dir.path().join(relative)
+    }
+
+    fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap_or_default()
+    }
+
+    fn step(&self, id: &str, env: &[(&str, &str)]) -> Output {
+        let steps = self.workflow["jobs"]["deploy"]["steps"].as_array().unwrap();
+        self.shell(steps.iter().find(|step| step["id"] == id).unwrap()["run"].as_str().unwrap(), env)
+    }
+
+    fn shell(&self, script: &str, env: &[(&str, &str)]) -> Output {
+        let common = self.workflow["env"].as_object().unwrap();
+        Command::new("bash")
+            .args(["-e", "-c", script])
+            .current_dir(self.dir.path())
+            .env_clear()
+            .env("HOME", self.dir.path())
+            .env(
+                "PATH",
+                format!("{}{}", self.read("path").replace('\n', ":"), std::env::var("PATH").unwrap()),
+            )
+            .envs(
+                [("RUNNER_TEMP", "temp"), ("GITHUB_PATH", "path"), ("GITHUB_ENV", "env")]
+                    .map(|(name, file)| (name, self.path(file))),
+            )
+            .envs(common.iter().map(|(name, value)| (name, value.as_str().unwrap())))
+            .envs(self.read("env").lines().filter_map(|line| line.split_once('=')))
+            .envs(env.iter().copied())
+            .output()
+            .unwrap()
+    }
+}
+
+#[track_caller]
+fn stdout(output: Output) -> String {
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs the whole workspace built"]
+fn the_archive_serves_the_workflow() {
+    let runner = Runner::new();
+    let xtask = Path::new(env!("CARGO_BIN_EXE_xtask"));
+    let mut dist = Command::new(xtask);
+    dist.args(["dist", "--binary"])
+        .arg(xtask.with_file_name("moorline"))
+        .arg("--out")
+        .arg(runner.path("dist"));
+    let archive = stdout(dist.output().unwrap()).trim().to_owned();
+    let (url, checksum) = (format!("file://{archive}"), fs::read_to_string(archive + ".sha256").unwrap());
+    stdout(runner.shell("cd dist && sha256sum --check ./*.sha256", &[]));
+
+    assert!(!runner.step("install", &[("URL", &url), ("SHA256", &"0".repeat(64))]).status.success());
+    stdout(runner.step("install", &[("URL", &url), ("SHA256", &checksum[..64])]));
+    assert!(runner.read("temp/share/man/man1/moorline-apply.1").contains("prune"));
+    assert!(runner.read("temp/share/zsh/site-functions/_moorline").starts_with("#compdef moorline"));
+
+    let proxy = Proxy::new(&testing::block_on(testing::namespace("recipe")));
+    stdout(runner.step("connect", &[("CONTENT", &fs::read_to_string(proxy.kubeconfig()).unwrap())]));
+    fs::write(runner.path("deploy/web.yaml"), DEPLOYMENT).unwrap();
+    stdout(runner.step("diff", &[]));
+    assert!(runner.read("temp/diff.md").contains("web:1"), "{}", runner.read("temp/diff.md"));
+    assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
+
+    stdout(runner.step("apply", &[]));
+    let kubectl = testing::program(Program::Kubectl);
+    let kubectl = |args| {
+        stdout(runner.shell(&format!("\"$KUBECTL\" {args}"), &[("KUBECTL", kubectl.to_str().unwrap())]))
+    };
+    assert_eq!(kubectl("get deployment web -o jsonpath={.status.availableReplicas}"), "1");
+    assert!(kubectl("moorline list").contains("shop"));
+    stdout(runner.step("diff", &[]));
+
+    // Input that a guard refuses, and input that cannot be read, both fail the pull request's check.
+    for manifest in ["# nothing\n", "kind: [\n"] {
+        fs::write(runner.path("deploy/web.yaml"), manifest).unwrap();
+        assert!(!runner.step("diff", &[]).status.success(), "{manifest}");
+    }
+}
