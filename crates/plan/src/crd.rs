@@ -118,7 +118,7 @@ fn rejections(live: &Value, new: &Value) -> Vec<String> {
             false => "",
         };
         let name = live.name();
-        format!("version {stored} is dropped while in status.storedVersions; first {first}run `moorline migrate {name}`")
+        format!("version {stored} is dropped while in status.storedVersions, which the server rejects; first {first}run `moorline migrate {name}`")
     }));
     found
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::path;
-use crate::Desired;
+use crate::{Desired, kinds::is_workload};
 
 /// A field that an apply would take from another manager.
 #[derive(Clone, Debug)]
@@ -35,14 +35,16 @@ impl Conflict {
         let due = autoscaled && self.is_replicas()
             || desired.ignored_fields().iter().any(|ignored| path::overlap(ignored, &pointer))
             || pointer.ends_with("/caBundle") && wanted.as_str().is_none_or(str::is_empty)
-            || live.pointer(&pointer).is_some_and(|held| only_kapp_labels_differ(wanted, held));
+            || is_workload(desired.id())
+                && live.pointer(&pointer).is_some_and(|held| only_kapp_labels_differ(wanted, held));
         if due {
             path::remove(body, &pointer);
         }
     }
 }
 
-/// kapp writes its labels into selectors and claim templates, which can never change again.
+/// kapp writes its labels into a workload's selector and claim templates, which can never change again.
+/// A Service has to lose them, or it would miss the Pods of every workload that comes later.
 fn only_kapp_labels_differ(wanted: &Value, held: &Value) -> bool {
     held.to_string().contains("\"kapp.k14s.io/app\":") && is_within(wanted, held)
 }

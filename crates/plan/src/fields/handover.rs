@@ -102,6 +102,12 @@ impl<'a> Handover<'a> {
                     .into_iter()
                     .for_each(|kept| set::merge(fields, set::nest(path, kept)));
             }
+            // A key that was applied as `stringData` is stored in `data`, and leaves only from there.
+            if self.body["kind"] == "Secret"
+                && let Some(keys) = set::take(&mut absorbed, &["f:stringData"])
+            {
+                set::merge(&mut absorbed, set::nest(&["f:data"], keys));
+            }
             set::merge(&mut self.ours, absorbed);
             self.changed = true;
         }

@@ -43,6 +43,25 @@ async fn what_kubectl_created_is_adopted() {
 }
 
 #[tokio::test]
+async fn a_key_that_kubectl_applied_as_string_data_leaves_when_it_is_dropped() {
+    let rig = Rig::new("stringdata").await;
+    let secret = |name, fields| {
+        format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, {fields}}}\n")
+    };
+    kubectl(&rig, "apply", &secret("client", "stringData: {a: a, dropped: b}"));
+    kubectl(&rig, "apply --server-side", &secret("server", "stringData: {a: a, dropped: b}"));
+    let yaml = secret("client", "data: {a: YQ==}") + &secret("server", "data: {a: YQ==}");
+    assert_eq!(
+        serde_json::to_string(&rig.diff(&yaml).await.diffs).unwrap().matches("data.dropped").count(),
+        2
+    );
+    rig.apply(&yaml).await;
+    for path in ["secrets/client", "secrets/server"] {
+        assert_eq!(rig.get(path).await["data"], json!({"a": "YQ=="}), "{path}");
+    }
+}
+
+#[tokio::test]
 async fn a_take_over_needs_leave_and_prunes_nothing() {
     let rig = Rig::new("takeover").await;
     helm(&rig, Program::Helm3, &before());

@@ -166,6 +166,7 @@ async fn from_kapp_whose_label_stays_in_the_selector() {
     let spec = json!({"labelKey": label, "labelValue": value, "usedGKs": kinds.map(|(group, kind)| json!({"Group": group, "Kind": kind}))});
     rig.create("configmaps", json!({"metadata": {"name": "shop"}, "data": {"spec": spec.to_string()}})).await;
     assert_imports(&rig, "kapp app", "kapp:$NS/shop").await;
+    assert_eq!(rig.get("services/web").await["spec"]["selector"], json!({"app": "web"}));
 
     let next = after().replace(&deployment("web", "", "", ""), &deployment("web", "", "", "args: [new]"));
     assert_eq!(rig.apply(&next).await.updated, 1);
