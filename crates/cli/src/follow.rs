@@ -81,7 +81,7 @@ impl Follower<'_> {
             Ok(outcomes) => {
                 let errors = outcomes
                     .iter()
-                    .filter_map(|outcome| error(outcome))
+                    .filter_map(|outcome| error(self.goal, outcome))
                     .flat_map(|error| error.diagnostics)
                     .collect();
                 let exit = self.exit(&outcomes);
@@ -157,7 +157,7 @@ impl Follower<'_> {
         if self.format == Format::Text {
             console.out(human::outcome(self.goal, outcome));
         }
-        if let Some(error) = error(outcome) {
+        if let Some(error) = error(self.goal, outcome) {
             console.err(
                 error.diagnostics.iter().map(|diagnostic| diagnostic.text(names_apps)).collect::<Text>(),
             );
@@ -168,7 +168,7 @@ impl Follower<'_> {
     }
 
     fn exit(self, outcomes: &[Arc<Outcome>]) -> Exit {
-        let of_app = |outcome: &Arc<Outcome>| match error(outcome) {
+        let of_app = |outcome: &Arc<Outcome>| match error(self.goal, outcome) {
             Some(error) => error.exit,
             None if self.is_unsettled(outcome) => Exit::Unsettled,
             None => Exit::Success,
@@ -191,9 +191,12 @@ impl Follower<'_> {
     }
 }
 
-fn error(outcome: &Outcome) -> Option<Error> {
+fn error(goal: Goal, outcome: &Outcome) -> Option<Error> {
     let error = match (&outcome.absence, &outcome.report.error) {
         (Some(Absence::Failed(error)), _) => Error::from(error),
+        (_, Some(unknown @ moorline_engine::Error::Usage(_))) if goal == Goal::Status => {
+            Error::from(unknown).help("`moorline list -A` shows the apps that there are")
+        }
         (_, error) => Error::from(error.as_ref()?),
     };
     Some(error.in_app(outcome.subject.app.name()))

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::{Error, Spec, file};
 
@@ -37,6 +37,17 @@ impl Project {
     /// The apps, each after those that it needs.
     pub fn apps(&self) -> impl ExactSizeIterator<Item = (&str, &Spec)> {
         self.apps.iter().map(|(name, spec)| (name.as_str(), spec))
+    }
+
+    /// The named apps, and all that they need, directly or not.
+    pub fn with_needs(&self, apps: &[String]) -> Vec<String> {
+        let mut wanted: IndexSet<_> = apps.iter().collect();
+        for (name, spec) in self.apps.iter().rev() {
+            if wanted.contains(name) {
+                wanted.extend(&spec.needs);
+            }
+        }
+        wanted.into_iter().cloned().collect()
     }
 
     /// [Overlays](Spec::overlay) every app with the flags of a command.

@@ -1,5 +1,7 @@
 //! `moorline list`
 
+use std::time::Duration;
+
 use moorline_engine::{AppSummary, Cluster};
 use moorline_project::DEFAULT_INVENTORY_NAMESPACE;
 use serde::Serialize;
@@ -9,6 +11,7 @@ use super::Context;
 use crate::{
     error::Error,
     exit::Exit,
+    flags,
     output::{Text, json, style},
 };
 
@@ -27,6 +30,9 @@ pub(crate) struct Args {
     /// Look for inventories in every namespace
     #[arg(short = 'A', long, conflicts_with = "inventory_namespace")]
     all_namespaces: bool,
+    /// How long to wait for the server
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = flags::duration)]
+    timeout: Duration,
     /// A table, one document, or one app a line
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
     output: Format,
@@ -55,7 +61,11 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     let Context { console, signals, connection } = context;
     let namespace = Some(args.inventory_namespace.as_str()).filter(|_| !args.all_namespaces);
     let cluster = Cluster::new(signals.unless_stopped(connection.open()).await??.client());
-    let apps = signals.unless_stopped(cluster.apps(namespace)).await??;
+    let apps = signals.unless_stopped(tokio::time::timeout(args.timeout, cluster.apps(namespace))).await?;
+    let apps = apps.map_err(|_| {
+        Error::aborted("the server did not answer in time")
+            .help("check that the cluster is up, or raise --timeout")
+    })??;
     let entries: Vec<_> = apps.into_iter().map(Entry::from).collect();
     match args.output {
         Format::Text if entries.is_empty() => console.err(Text::line(

@@ -97,6 +97,8 @@ async fn prepare(args: &Args, apps: &AppFlags, mut spec: Spec, context: &Context
     // A real cluster may have the namespace already, but a fresh one cannot.
     spec.create_namespace = true;
     let Apps { project, mut settings } = apps.resolve(spec, context)?;
+    // Nor does it have the apps that the selected ones need.
+    settings.only = project.with_needs(&settings.only);
     settings.options.rehearsal = true;
     settings.kube_version = Some(args.sandbox.kube_version.to_string());
     Ok(Change::prepare(&project, Goal::Apply, &Clusters::default(), settings).await?)

@@ -13,6 +13,9 @@ use super::{
 
 /// What a run that writes is about to do.
 pub(crate) fn plan(subject: &Subject, plan: &Plan) -> Text {
+    if plan.steps.is_empty() && plan.removals.is_empty() {
+        return Text::default();
+    }
     changes(subject, Changes { plan, report: None })
 }
 
@@ -41,7 +44,11 @@ pub(super) fn absence(outcome: &Outcome) -> Option<String> {
 /// The counts of what was done and seen.
 pub(super) fn counts(goal: Goal, report: &Report) -> String {
     let summary = report.summary();
-    let seen = |state: fn(&Readiness) -> bool| report.readiness.values().filter(|seen| state(seen)).count();
+    // An object that ran out of time is both pending and a failure, and is counted once.
+    let failures: HashSet<_> = report.failures.iter().map(|failure| &failure.object).collect();
+    let seen = |state: fn(&Readiness) -> bool| {
+        report.readiness.iter().filter(|(object, seen)| state(seen) && !failures.contains(object)).count()
+    };
     let done = tally(&[
         (summary.created, "created"),
         (summary.updated, "updated"),
@@ -54,11 +61,11 @@ pub(super) fn counts(goal: Goal, report: &Report) -> String {
         (summary.ready, "ready"),
         (summary.accepted, "accepted"),
         (seen(Readiness::is_pending), "not ready"),
-        (summary.failed.max(seen(Readiness::is_failed)), "failed"),
+        (summary.failed + seen(Readiness::is_failed), "failed"),
     ]);
     match (done.filter(|_| goal != Goal::Status), state) {
         (Some(done), Some(state)) => format!("{done}; {state}"),
-        (done, state) => done.or(state).unwrap_or_else(|| "no objects".to_owned()),
+        (done, state) => done.or(state).unwrap_or_else(|| "nothing to do".to_owned()),
     }
 }
 

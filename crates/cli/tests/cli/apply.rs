@@ -32,7 +32,8 @@ NS on sandbox: 1 created, 1 updated, 1 pruned, 1 unchanged; 3 ready
     desk.run("delete --app NS").exits(0).prints("3 pruned");
     assert!(!desk.has("configmap/kept"));
     desk.run("list").exits(0).omits("\nNS ");
-    desk.run("status --app NS").exits(2);
+    desk.run("status --app NS").exits(2).says("moorline list");
+    desk.run("delete --app NS").exits(0).prints("nothing to do");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use moorline_sandbox::testing::{Program, Proxy};
 
-use crate::support::{Desk, config_map};
+use crate::support::{Desk, config_map, example};
 
 const SECRET: &str = "
 apiVersion: v1
@@ -69,6 +69,18 @@ fn hooks_run_only_around_a_change_and_a_generated_secret_is_made_once() {
     assert_eq!(desk.field("configmap/settings", ".data.key"), "blue");
     assert_ne!(desk.field("job/before", ".metadata.uid"), first_job);
     assert_eq!(desk.field("secret/generated", ".data.password"), password);
+}
+
+#[test]
+fn the_chart_and_kustomize_examples_become_ready_and_then_stay_unchanged() {
+    for source in ["chart", "kustomize/production"] {
+        let desk = Desk::new("example");
+        desk.install(Program::Helm4);
+        desk.install(Program::Kustomize);
+        let flags = format!("-f {} --app NS", example(source));
+        desk.run(&format!("apply {flags}")).exits(0).prints("created");
+        desk.run(&format!("diff {flags}")).exits(0);
+    }
 }
 
 #[test]

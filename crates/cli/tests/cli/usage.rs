@@ -57,6 +57,7 @@ fn a_cluster_that_does_not_answer_is_exit_4() {
     desk.write("config", &kubeconfig("dev", silent.local_addr().unwrap().port()));
     desk.write("app.yaml", &config_map("a", "1"));
     desk.run("apply -f app.yaml --app shop --kubeconfig config --timeout 1s").exits(4).says("help: ");
+    desk.run("list --kubeconfig config --timeout 1s").exits(4).says("--timeout");
 }
 
 #[test]

@@ -68,6 +68,14 @@ fn keys_become_options_and_flags_overlay_them() {
 }
 
 #[test]
+fn needs_are_followed_all_the_way() {
+    let project = load(
+        "apps: {a: {paths: [.], needs: [b]}, b: {paths: [.], needs: [c]}, c: {paths: [.]}, d: {paths: [.]}}",
+    );
+    assert_eq!(project.unwrap().with_needs(&["a".into()]), ["a", "b", "c"]);
+}
+
+#[test]
 fn values_stay_as_they_were_typed() {
     let project = load(
         "apps: {a: {paths: [.], var: {tag: 1.20, country: no, mode: 0644}, set: {a: 'x,y', b: '{x,y}'}}}",
