@@ -39,7 +39,7 @@ async fn try_template(
 ) -> Result<Findings<Object>, Problems> {
     let (context, directory) = (Arc::clone(context), directory.to_owned());
     let chart = Arc::new(blocking(move || Chart::prepare(context, directory)).await?);
-    if chart.context.options.raw {
+    if chart.context.options.raw || !chart.may_vary {
         return Ok(chart.render(capabilities).await?);
     }
     // What differs between two renders was made up at random.
@@ -70,6 +70,7 @@ struct Chart {
     location: PathBuf,
     values: Staged,
     scratch: TempDir,
+    may_vary: bool,
 }
 
 impl Chart {
@@ -87,7 +88,8 @@ impl Chart {
             Some(copy) => copy,
             None => std::path::absolute(&directory).map_err(io_problem)?,
         };
-        Ok(Self { context, directory, location, values, scratch })
+        let may_vary = generated::is_possible(&location);
+        Ok(Self { context, directory, location, values, scratch, may_vary })
     }
 
     async fn render(

@@ -18,7 +18,7 @@ pub use input::{empty, namespace_change, take_over};
 pub use lineage::Lineage;
 use moorline_manifest::ObjectId;
 use serde::Serialize;
-pub use verdict::{Fate, Prunable, Sighting, Verdict};
+pub use verdict::{Fate, Prunable, Sighting, Verdict, keep_mark};
 
 /// A rule that refuses a run, or spares an object, until it is lifted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

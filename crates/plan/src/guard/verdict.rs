@@ -145,12 +145,16 @@ impl Verdict<'_> {
         if id.is_namespace() && id.name == self.app.namespace() {
             return Some("it holds the inventory".to_owned());
         }
-        let marked = |(key, word): &&(&str, &str)| {
-            let values = [live.annotation(key), live.label(key)].into_iter().flatten();
-            values.flat_map(split_list).any(|value| value.eq_ignore_ascii_case(word))
-        };
-        KEEP_MARKS.iter().find(marked).map(|(key, word)| format!("it is marked {key}: {word}"))
+        keep_mark(|key| [live.annotation(key), live.label(key)])
+            .map(|(key, word)| format!("it is marked {key}: {word}"))
     }
+}
+
+/// The mark by which an object asks to be kept, given a way to read its annotation and its label of a key.
+pub fn keep_mark<'a>(read: impl Fn(&str) -> [Option<&'a str>; 2]) -> Option<(&'static str, &'static str)> {
+    KEEP_MARKS.into_iter().find(|(key, word)| {
+        read(key).into_iter().flatten().flat_map(split_list).any(|value| value.eq_ignore_ascii_case(word))
+    })
 }
 
 #[cfg(test)]

@@ -1,11 +1,33 @@
 //! Marking the fields that a chart makes up anew on each render, so that a run sets them only once.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, fs, path::Path, sync::LazyLock};
 
 use moorline_manifest::{Meta, Object, Problem, pointer_token};
+use regex::Regex;
 use serde_json::Value;
 
+use crate::jinja::fixed_regex;
+
 const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
+
+/// The functions that use chance, the clock or the order of a map, and `tpl`, through which values can call them.
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(
+        r"(?x-u) \b(?: rand\w* | gen[A-Z]\w* | uuidv\w* | shuffle | htpasswd | bcrypt | encryptAES
+        | now | ago | date\w* | htmlDate\w* | durationRound | keys | values | tpl )\b",
+    )
+});
+
+/// Whether two renders of a chart could differ. What cannot be read, such as a packed subchart, could.
+pub(super) fn is_possible(chart: &Path) -> bool {
+    walkdir::WalkDir::new(chart).follow_links(true).into_iter().any(|entry| {
+        let Ok(entry) = entry else { return true };
+        let path = entry.path().strip_prefix(chart).unwrap_or(entry.path());
+        let is_template = entry.file_type().is_file() && path.iter().any(|name| name == "templates");
+        path.extension().is_some_and(|end| end == "tgz")
+            || is_template && fs::read_to_string(entry.path()).map_or(true, |text| VARYING.is_match(&text))
+    })
+}
 
 /// Annotates each object with the fields in which its twin in `again` differs. Gives a notice for each.
 pub(super) fn mark(objects: &mut [Object], again: &[Object]) -> Vec<Problem> {

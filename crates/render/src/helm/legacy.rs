@@ -1,7 +1,8 @@
 //! Charts written for Helm 2.
 //!
-//! Helm 4 refuses their free-form `apiVersion`, and both Helm 3 and 4 drop a `crd-install` hook. Such a
-//! chart is rendered from a copy in which the version is `v1` and those hooks are disguised.
+//! Helm 4 refuses their free-form `apiVersion`. Both Helm 3 and 4 drop a `crd-install` hook, and have neither
+//! `.Release.Time` nor `.Capabilities.TillerVersion`. Such a chart is rendered from a copy in which the version
+//! is `v1`, those hooks are disguised, and those values have stand-ins.
 
 use std::{
     collections::HashSet,
@@ -11,7 +12,7 @@ use std::{
 };
 
 use moorline_manifest::{Meta, Object, Problem, Reader};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{CHART_FILE, HOOK};
 use crate::{context::Context, jinja::fixed_regex, walk};
@@ -21,6 +22,9 @@ const MAX_COPY_BYTES: u64 = 100 << 20;
 
 static CRD_HOOK: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r#"helm\.sh/hook(?<rest>["']?\s*:[^\n]*\bcrd-install\b)"#));
+static REMOVED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    fixed_regex(r"(?:\$\w*)?(?:\.\w+)*?\.(Release\.Time(?:\.Seconds)?|Capabilities\.TillerVersion)\b")
+});
 static API_VERSION: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"(?m)^apiVersion\s*:[^\r\n]*"));
 
 /// Makes the copy under `scratch`, unless the chart is a current one.
@@ -66,9 +70,18 @@ fn repair(file: &Path, relative: &Path, copy: &Path) -> io::Result<()> {
             fs::write(target, &*API_VERSION.replace(text.trim_start_matches('\u{feff}'), "apiVersion: v1"))
         }
         Ok(text) if relative.iter().any(|name| name == "templates") => {
-            fs::write(target, &*CRD_HOOK.replace_all(text, format!("{DISGUISE}$rest")))
+            let text = REMOVED_VALUE.replace_all(text, |found: &Captures<'_>| stand_in(&found[1]));
+            fs::write(target, &*CRD_HOOK.replace_all(&text, format!("{DISGUISE}$rest")))
         }
         _ => fs::write(target, bytes),
+    }
+}
+
+fn stand_in(removed: &str) -> &'static str {
+    match removed {
+        "Release.Time" => "(now)",
+        "Release.Time.Seconds" => "(now).Unix",
+        _ => r#"(dict "SemVer" "v2.17.0")"#,
     }
 }
 

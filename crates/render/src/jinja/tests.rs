@@ -77,7 +77,7 @@ fn failures_give_the_line_and_the_cause_but_no_value() {
 #[test]
 fn no_filter_quotes_a_value_in_its_error() {
     let variables =
-        read_variables("text: hunter2\nnumber: 4242424\nlist: [hunter2]\nmap: {k: hunter2}").unwrap();
+        read_variables("text: hunter2\nnumber: 7531\nlist: [hunter2]\nmap: {k: hunter2}").unwrap();
     let filters = "abs b64decode batch center combine comment dict2items dictsort first flatten float format \
         from_json from_yaml groupby hash human_to_bytes indent int items items2dict join max pow product \
         regex_findall regex_search round slice sort subelements sum to_json to_uuid to_yaml truncate zip";
@@ -86,7 +86,7 @@ fn no_filter_quotes_a_value_in_its_error() {
             for arguments in ["", "text", "number, list"] {
                 let error = run(&format!("{{{{ {input} | {filter}({arguments}) }}}}"), &variables).err();
                 assert!(
-                    !error.iter().any(|text| text.contains("hunter2") || text.contains("4242424")),
+                    !error.iter().any(|text| text.contains("hunter2") || text.contains("7531")),
                     "{error:?}"
                 );
             }
