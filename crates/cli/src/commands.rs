@@ -9,6 +9,7 @@ mod migrate;
 mod rehearse;
 mod render;
 mod sandbox;
+mod stack;
 mod status;
 
 use crate::{error::Error, exit::Exit, flags::ConnectionFlags, output::Console, signals::Signals};
@@ -30,6 +31,7 @@ pub(crate) enum Command {
     List(list::Args),
     Delete(delete::Args),
     Migrate(migrate::Args),
+    Stack(stack::Args),
     Sandbox(sandbox::Args),
     Completions(completions::Args),
 }
@@ -45,6 +47,7 @@ impl Command {
             Self::List(args) => list::run(args, context).await,
             Self::Delete(args) => Ok(delete::run(args, context).await),
             Self::Migrate(args) => migrate::run(args, context).await,
+            Self::Stack(args) => stack::run(args, context).await,
             Self::Sandbox(args) => sandbox::run(args, context).await,
             Self::Completions(args) => Ok(completions::run(&args, context)),
         }

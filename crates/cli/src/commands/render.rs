@@ -41,9 +41,22 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Syntax {
+pub(super) enum Syntax {
     Yaml,
     Json,
+}
+
+impl Syntax {
+    pub(super) fn write(self, objects: Vec<Object>) -> String {
+        match self {
+            Self::Yaml => moorline_manifest::to_yaml_stream(objects.iter().map(Object::value)),
+            Self::Json => {
+                let mut list = json!({"apiVersion": "v1", "kind": "List"});
+                list["items"] = objects.into_iter().map(Object::into_value).collect();
+                json::document(&list)
+            }
+        }
+    }
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
@@ -51,18 +64,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     settings.render.raw = args.raw;
     settings.kube_version = args.kube_version;
     let (objects, notices) = project.render(&settings).await?;
-    for notice in notices {
-        let mut text = Text::default();
-        text.styled(style::WARNING, "warning: ").quoted(&notice.to_string());
-        context.console.err(text);
-    }
-    context.console.data(&match args.output {
-        Syntax::Yaml => moorline_manifest::to_yaml_stream(objects.iter().map(Object::value)),
-        Syntax::Json => {
-            let mut list = json!({"apiVersion": "v1", "kind": "List"});
-            list["items"] = objects.into_iter().map(Object::into_value).collect();
-            json::document(&list)
-        }
-    });
+    notices.iter().for_each(|notice| warn(context, notice));
+    context.console.data(&args.output.write(objects));
     Ok(Exit::Success)
+}
+
+pub(super) fn warn(context: &Context, warning: impl std::fmt::Display) {
+    let mut text = Text::default();
+    text.styled(style::WARNING, "warning: ").quoted(&warning.to_string());
+    context.console.err(text);
 }

@@ -1,0 +1,83 @@
+//! The finalizer that keeps a claim until its children are gone.
+
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
+};
+use moorline_engine::{APP_LABEL, App};
+use moorline_manifest::{GroupKind, Meta, Object, Origin};
+use serde_json::{Value, json};
+
+use super::{NAME, Shared, claims::dynamic_api, code};
+use crate::patchers::gets_owner;
+
+/// Crossplane's own name for it, so that claims which it made can be deleted too.
+const FINALIZER: &str = "templating-controller.crossplane.io";
+
+fn finalizers(claim: &Object) -> &[Value] {
+    claim.metadata()["finalizers"].as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn is_held(claim: &Object) -> bool {
+    finalizers(claim).iter().any(|name| name == FINALIZER)
+}
+
+/// Adds or removes it. Fails with a conflict if the claim has changed since it was read.
+pub(super) async fn set(api: &Api<DynamicObject>, claim: &Object, held: bool) -> kube::Result<()> {
+    if is_held(claim) == held {
+        return Ok(());
+    }
+    let others = finalizers(claim).iter().filter(|name| *name != FINALIZER).cloned();
+    let all: Vec<_> = others.chain(held.then(|| FINALIZER.into())).collect();
+    let patch = json!({"metadata": {"finalizers": all, "resourceVersion": claim.resource_version()}});
+    let params = PatchParams { field_manager: Some(NAME.to_owned()), ..PatchParams::default() };
+    match api.patch_metadata(claim.name(), &params, &Patch::Merge(patch)).await {
+        Err(error) if !held && code(&error) == Some(404) => Ok(()),
+        other => other.map(drop),
+    }
+}
+
+/// Whether the claim was deleted with `--cascade=orphan`.
+///
+/// If no controller ran at the time, the only trace is that its children have lost their owner references.
+pub(super) async fn is_orphaning(shared: &Shared, claim: &Object, app: &App) -> kube::Result<bool> {
+    if finalizers(claim).iter().any(|name| name == "orphan") {
+        return Ok(true);
+    }
+    let mut is_disowned = false;
+    for listed in claim.value()["status"]["children"].as_array().into_iter().flatten() {
+        let child = read_metadata(shared, listed).await?;
+        if let Some(child) =
+            child.filter(|child| child.label(APP_LABEL) == Some(app.label()) && gets_owner(child, claim))
+        {
+            if child.metadata()["ownerReferences"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .any(|owner| owner["uid"] == claim.uid())
+            {
+                return Ok(false);
+            }
+            is_disowned = true;
+        }
+    }
+    Ok(is_disowned)
+}
+
+async fn read_metadata(shared: &Shared, listed: &Value) -> kube::Result<Option<Object>> {
+    let text = |key| listed[key].as_str().unwrap_or_default();
+    let (api_version, kind) = (text("apiVersion"), text("kind"));
+    let Some(found) = shared.catalog.find(api_version, kind).await? else { return Ok(None) };
+    let (group, version) =
+        (GroupKind::from_api_version(api_version, kind).group, api_version.rsplit('/').next());
+    let gvk = GroupVersionKind::gvk(&group, version.unwrap_or_default(), kind);
+    let api = dynamic_api(
+        shared.client(),
+        text("namespace"),
+        &ApiResource::from_gvk_with_plural(&gvk, &found.plural),
+    );
+    Ok(api.get_metadata_opt(text("name")).await?.and_then(|live| {
+        let value = json!({"apiVersion": api_version, "kind": kind, "metadata": live.metadata});
+        Object::new(value, Origin::new(text("name"))).ok()
+    }))
+}
