@@ -3,7 +3,9 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "tables go to stdout, and progress to stderr")]
 
 mod bench;
+mod bench_stacks;
 mod binary;
+mod conformance;
 mod dist;
 
 use clap::Parser;
@@ -16,6 +18,10 @@ enum Task {
     Bench(bench::Args),
     /// Pack the binary, completions and man pages into a release archive
     Dist(dist::Args),
+    /// Time the controller of template stacks against bare runs of Helm
+    BenchStacks(bench_stacks::Args),
+    /// Compare rendering with the tools that it imitates
+    Conformance(conformance::Args),
 }
 
 #[tokio::main]
@@ -23,5 +29,7 @@ async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
         Task::Dist(args) => dist::run(args),
+        Task::BenchStacks(args) => bench_stacks::run(args).await,
+        Task::Conformance(args) => conformance::run(&args),
     }
 }

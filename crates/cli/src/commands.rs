@@ -55,6 +55,9 @@ impl Command {
 
     /// What is logged unless the user says otherwise. Only a command that runs as a service logs anything.
     pub(crate) fn default_log_filter(&self) -> Option<&'static str> {
-        None
+        match self {
+            Self::Stack(args) if args.is_service() => Some("warn,moorline_stacks=info"),
+            _ => None,
+        }
     }
 }

@@ -76,8 +76,9 @@ pub(crate) fn render(
 
 fn render_in(session: &Session, source: &str, origin: &Origin) -> Result<Mapped, Problem> {
     let source = source::Source::of_file(source, origin)?;
-    let (text, spans) =
-        session.run(&source, FUEL, |template, context| template.render_with_spans(context))?;
+    let (text, spans) = session
+        .run(&source, FUEL, |template, context| template.render_with_spans(context))
+        .map_err(|failure| failure.with_advice(session.files.is_confined()))?;
     if text.len() > MAX_OUTPUT_BYTES {
         return Err(Problem::new(origin.clone(), error::output_limit()));
     }

@@ -12,6 +12,7 @@ mod render;
 mod sandboxes;
 mod secrets;
 mod signals;
+mod stacks;
 mod support;
 mod terminal;
 mod usage;

@@ -74,9 +74,13 @@ impl From<Problem> for Failure {
     }
 }
 
-impl From<Failure> for Problem {
-    fn from(failure: Failure) -> Self {
-        failure.error
+impl Failure {
+    /// The error with what to do about it. A confined template gets its variables from no flag.
+    pub(super) fn with_advice(mut self, is_confined: bool) -> Problem {
+        if self.is_undefined && !is_confined {
+            self.error.message += "; give it with --var or --vars";
+        }
+        self.error
     }
 }
 

@@ -111,7 +111,11 @@ fn each_line_of_the_output_knows_its_line_in_the_template() {
         render(source, Path::new("t.j2"), &Origin::new("t.j2"), &common(), &Reach::Anywhere).unwrap();
     assert_eq!(mapped.text(), "a\n  - 80\n  - 443\nx\ny\nz\n");
     assert_eq!((1..=6).map(|line| mapped.source_line(line)).collect::<Vec<_>>(), [2, 4, 4, 6, 6, 7]);
-    assert_fails("#jinja2: trim_blocks: False\n\n{{ a.b }}", &common(), "inline.j2:3: `a` is undefined");
+    assert_fails(
+        "#jinja2: trim_blocks: False\n\n{{ a.b }}",
+        &common(),
+        "inline.j2:3: `a` is undefined; give it with --var",
+    );
 }
 
 #[test]

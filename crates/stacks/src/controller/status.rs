@@ -147,3 +147,22 @@ impl<'a> Reporter<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_message_is_cut_between_characters() {
+        let message = Condition::unmet(SYNCED, "Any", &"€".repeat(2000)).message;
+        assert_eq!((message.len(), message.ends_with("€...")), (4002, true));
+    }
+
+    #[test]
+    fn the_time_of_a_condition_moves_only_with_its_status() {
+        let old = json!({"status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+        let time = |condition: Condition| condition.after(&old, Some(2))["lastTransitionTime"].clone();
+        assert_eq!(time(Condition::pending(READY, "Waiting", "another")), old["lastTransitionTime"]);
+        assert_ne!(time(Condition::met(READY, "Available")), old["lastTransitionTime"]);
+    }
+}

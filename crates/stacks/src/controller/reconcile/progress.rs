@@ -151,3 +151,16 @@ pub(super) fn changes(report: &Report) -> String {
     });
     written.chain(removed).collect::<Vec<_>>().join(", ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::child;
+
+    #[test]
+    fn the_list_of_children_is_limited() {
+        let named = |n: usize| child("v1", "Secret", &json!({"metadata": {"name": n.to_string()}}));
+        let children: Vec<_> = (0..=MAX_LISTED).map(named).collect();
+        assert_eq!(Progress::new(&children).children().as_array().unwrap().len(), MAX_LISTED);
+    }
+}
