@@ -45,11 +45,17 @@ pub(crate) async fn run(scope: Scope<'_>, input: &Input, draft: &Draft, phase: P
     }
     for (writer, live, succeeded) in made {
         let is_spent = writer.desired.hook().is_some_and(|hook| hook.is_deleted_after(succeeded));
-        if is_spent && scope.options.prune && outcome.fatal.is_none() {
-            let id = writer.desired.id();
-            if let Err(error) = scope.session.delete_uid(&writer.of_type.resource, id, live.uid()).await {
-                scope.session.warn(format!("the hook {id} was not cleaned up: {error}"));
-            }
+        if is_spent
+            && scope.options.prune
+            && outcome.fatal.is_none()
+            && let Err(trouble) = writer.delete(live.uid()).await
+        {
+            let why = match trouble {
+                Trouble::Api(error) => error.to_string(),
+                Trouble::Taken(refusal) | Trouble::Guarded(refusal) => refusal.to_string(),
+                Trouble::InTheWay(reason) => reason,
+            };
+            scope.session.warn(format!("the hook {} was not cleaned up: {why}", writer.desired.id()));
         }
     }
 }
@@ -63,7 +69,6 @@ async fn start(writer: Writer<'_>) -> Result<Arc<Live>, Trouble> {
         reply => reply?.map(Arc::new),
     };
     if let Some(earlier) = seen.take_if(|_| kinds::runs_once(id)) {
-        writer.check_owner(&earlier)?;
         if earlier.annotation("helm.sh/hook").is_none()
             && Owner::rival(scope.app, &earlier).is_none()
             && !is_member(writer, &earlier)

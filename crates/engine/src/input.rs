@@ -97,6 +97,10 @@ impl Input {
         crds.map(|crd| crd.object().value()).collect()
     }
 
+    pub(crate) fn ids_in(&self, namespace: &str) -> impl Iterator<Item = &ObjectId> {
+        self.desired.iter().map(Desired::id).filter(move |id| id.namespace == namespace)
+    }
+
     pub(crate) fn ids(&self) -> HashSet<&ObjectId> {
         self.desired.iter().map(Desired::id).collect()
     }

@@ -83,7 +83,7 @@ async fn predict(
     let is_new = matches!(item.need.action, Action::Create | Action::Replace);
     let prediction = match (dry_run, item.need.action) {
         (DryRun::Client, _) => return Ok(None),
-        (_, Action::Replace) => return Ok(Some(writer.as_new())),
+        (_, Action::Replace) => writer.predict_replacement().await.map_err(Trouble::Api),
         _ if !item.is_served => return Ok(is_new.then(|| writer.as_new())),
         _ if item.live.is_none() && is_new => writer.predict_new().await.map_err(Trouble::Api),
         _ => writer.predict().await,

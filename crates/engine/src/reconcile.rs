@@ -32,6 +32,10 @@ pub(crate) async fn run(scope: Scope<'_>, purpose: Purpose, objects: Vec<Object>
     let (session, id) = (scope.session, run_id());
     let (mut input, mut inventory) =
         tokio::try_join!(Input::resolve(scope, objects, false), load_when_free(session, scope.app))?;
+    if purpose == Purpose::Delete && !inventory.exists() {
+        let app = scope.app;
+        session.warn(format!("there is no app {app} with its inventory in namespace {}", app.namespace()));
+    }
     let (draft, locked) = loop {
         let draft = Draft::new(scope, purpose, &mut input, &inventory).await?;
         let plan = draft.publish(scope, &input);
@@ -205,7 +209,7 @@ impl Reconciler<'_> {
         if self.purpose == Purpose::Delete && stored.members.values().any(|member| member.uid.is_none()) {
             stored.until_settled(scope.session).await?;
         }
-        let mut examiner = Examiner::new(scope, &stored.members, self.input.ids(), self.draft.wanted_uids());
+        let mut examiner = Examiner::new(scope, &stored.members, &self.input, &self.draft.items);
         examiner.unsettled = stored.is_unsettled();
         prune(examiner, &self.draft.departures, left).await
     }

@@ -108,7 +108,9 @@ impl Report {
     /// Whether any object was changed, or in a preview would be.
     pub fn has_changes(&self) -> bool {
         let Summary { created, updated, pruned, released, .. } = self.summary();
-        created + updated + pruned + released > 0
+        let runs_hooks =
+            self.error.is_none() && self.plan.as_ref().is_some_and(|plan| !plan.hooks.is_empty());
+        created + updated + pruned + released > 0 || runs_hooks
     }
 
     /// Whether everything that was looked at is ready or accepted.

@@ -49,10 +49,12 @@ impl Need {
         if !ours || Owner::rival(app, live).is_some() {
             return changed(Action::Adopt);
         }
-        match member.filter(|_| desired.secret_values_match(live)) {
+        match member.filter(|_| desired.secret_values_match(app, live)) {
             None => changed(Action::Update),
             Some(member) => {
-                let untouched = member.fingerprint.is_some() && member.fingerprint == live.fingerprint(app);
+                let untouched = member.fingerprint.is_some()
+                    && member.fingerprint == live.fingerprint(app)
+                    && !yielded_replicas(app, desired, live);
                 Self {
                     action: if untouched { Action::Unchanged } else { Action::Update },
                     same_manifest: true,
@@ -60,6 +62,13 @@ impl Need {
             }
         }
     }
+}
+
+/// Nothing on the object shows when the autoscaler to which `replicas` was left has gone.
+fn yielded_replicas(app: &App, desired: &Desired, live: &Live) -> bool {
+    let ours = || live.entry_of(app)?.fields_v1.as_ref();
+    desired.object().value()["spec"]["replicas"].is_number()
+        && ours().is_some_and(|fields| !fields.get().contains(r#""f:replicas""#))
 }
 
 impl Action {

@@ -9,7 +9,10 @@ use base64::{
 use moorline_manifest::{Meta, Object, ObjectId};
 use serde_json::Value;
 
-use crate::{APP_LABEL, App, Digest, Hook, Live, Problem, fields::path};
+use crate::{
+    APP_LABEL, App, Digest, Hook, Live, Problem,
+    fields::{path, set},
+};
 
 const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
 const IGNORE_FIELDS: &str = "moorline.dev/ignore-fields";
@@ -90,15 +93,24 @@ impl Desired {
     }
 
     /// Whether a live Secret holds our values. True of any other kind, whose digest covers them.
-    pub(crate) fn secret_values_match(&self, live: &Live) -> bool {
+    pub(crate) fn secret_values_match(&self, app: &App, live: &Live) -> bool {
         let Some(wanted) = self.object.value()["data"].as_object().filter(|_| self.id().is_secret()) else {
             return true;
         };
         let held = live.secret_data();
+        let is_yielded = |key: &str| {
+            let (pointer, field) = (format!("/data/{}", path::escape(key)), format!("f:{key}"));
+            self.ignored_fields().iter().any(|ignored| path::overlap(ignored, &pointer))
+                && live
+                    .entry_of(app)
+                    .is_some_and(|ours| set::get(&ours.fields(), &["f:data", &field]).is_none())
+        };
         wanted.iter().all(|(key, value)| {
             let generated =
                 listed(&self.object, GENERATED_FIELDS).any(|field| field.strip_prefix("/data/") == Some(key));
-            held.get(key).is_some_and(|held| generated || held == value || decode(held) == decode(value))
+            held.get(key).is_some_and(|held| {
+                generated || held == value || decode(held) == decode(value) || is_yielded(key)
+            })
         })
     }
 }
@@ -199,9 +211,12 @@ mod tests {
     fn secrets_are_compared_by_the_keys_that_we_apply() {
         let secret = desired("v1", "Secret", "n", "s", json!({"data": {"a": "YW\nJj\n"}}));
         let held = |data| serde_json::from_value::<Live>(json!({"metadata": {}, "data": data})).unwrap();
-        assert!(secret.secret_values_match(&held(json!({"a": "YWJj", "theirs": "eA=="}))));
-        assert!(!secret.secret_values_match(&held(json!({"a": "eA=="}))));
-        assert!(!secret.secret_values_match(&held(json!({}))));
+        assert!(
+            secret
+                .secret_values_match(&crate::fixtures::app(), &held(json!({"a": "YWJj", "theirs": "eA=="})))
+        );
+        assert!(!secret.secret_values_match(&crate::fixtures::app(), &held(json!({"a": "eA=="}))));
+        assert!(!secret.secret_values_match(&crate::fixtures::app(), &held(json!({}))));
     }
 
     #[test]

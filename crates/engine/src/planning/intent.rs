@@ -40,7 +40,7 @@ impl Draft {
         }
         let mut inventory = stored.with_members(members);
         run_id.clone_into(&mut inventory.state.intent);
-        if !input.defaulted.is_empty() || !stored.exists() {
+        if input.ids_in(&scope.options.namespace).next().is_some() || !stored.exists() {
             inventory.state.namespace.clone_from(&scope.options.namespace);
         }
         if self.phases.is_some() {

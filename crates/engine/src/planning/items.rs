@@ -119,6 +119,20 @@ impl Draft {
         (0..self.items.len()).filter(is_in_doubt).collect()
     }
 
+    /// The objects of a CRD go with it, so those in the input are made again too.
+    pub(super) fn refill_replaced_crds(&mut self, input: &Input) {
+        let emptied: HashSet<_> = (input.desired.iter().zip(&self.items))
+            .filter(|(desired, item)| desired.id().is_crd() && item.need.action == Action::Replace)
+            .map(|(crd, _)| defined_kind(crd.object().value()))
+            .collect();
+        for (desired, item) in input.desired.iter().zip(&mut self.items).filter(|_| !emptied.is_empty()) {
+            if emptied.contains(&desired.id().group_kind()) {
+                let need = Need { action: Action::Create, same_manifest: false };
+                *item = Item { need, live: None, is_served: false, is_sent: desired.hook().is_none() };
+            }
+        }
+    }
+
     /// Asks the server which objects really drifted, and which can only be replaced.
     pub(super) async fn settle_by_dry_run(&mut self, scope: Scope<'_>, input: &Input) -> Result<(), Error> {
         let indexes = self.to_dry_run(scope, input);

@@ -4,7 +4,7 @@ mod imports;
 mod intent;
 mod items;
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 use moorline_manifest::ObjectId;
@@ -17,6 +17,7 @@ pub(crate) use items::Item;
 
 use crate::{
     Error, Plan, Step, crd_change,
+    error::Doing,
     input::Input,
     inventory::Inventory,
     prune::{Departure, Examiner},
@@ -65,6 +66,7 @@ impl Draft {
         draft.validate(scope, input).await?;
         draft.settle_by_dry_run(scope, input).await?;
         draft.check_input(scope, purpose, input, inventory).await?;
+        draft.refill_replaced_crds(input);
         draft.refusals.retain(|refusal| !refusal.is_lifted(&scope.options.allow));
         Ok(draft)
     }
@@ -79,7 +81,7 @@ impl Draft {
     ) -> Result<(), Error> {
         let wanted = input.ids();
         let leaving: Vec<_> = self.members.keys().filter(|id| !wanted.contains(id)).collect();
-        let mut examiner = Examiner::new(scope, &self.members, wanted, self.wanted_uids());
+        let mut examiner = Examiner::new(scope, &self.members, input, &self.items);
         // Deleting an app outwaits an interrupted run, where an apply leaves the rest to the next one.
         examiner.unsettled =
             purpose == Purpose::Apply && (inventory.is_unsettled() || inventory.state.lock.is_some());
@@ -107,6 +109,7 @@ impl Draft {
                     &inventory.state.namespace,
                     &options.namespace,
                     &input.defaulted,
+                    &input.ids_in(&options.namespace).collect::<Vec<_>>(),
                     &leaving,
                 ));
             }
@@ -130,17 +133,13 @@ impl Draft {
             }
         }
         refusals.extend(try_join_all(crd_checks).await?.concat());
-        refusals.extend(
-            Examiner::new(scope, &self.members, input.ids(), HashSet::new()).hazards(&replaced).await?,
-        );
+        if !replaced.is_empty() {
+            let hazards = Examiner::new(scope, &self.members, input, &self.items).hazards(&replaced).await;
+            refusals.extend(hazards.doing("read what a replacement would take with it")?);
+        }
         refusals.append(&mut self.refusals);
         self.refusals = refusals;
         Ok(())
-    }
-
-    /// The UIDs of the input's objects, as far as they exist.
-    pub(crate) fn wanted_uids(&self) -> HashSet<String> {
-        self.items.iter().filter_map(|item| Some(item.live.as_ref()?.uid().to_owned())).collect()
     }
 
     fn doomed(&self) -> impl Iterator<Item = &ObjectId> {
@@ -168,6 +167,8 @@ impl Draft {
         let desired = &input.desired[index];
         Writer {
             scope,
+            input,
+            draft: self,
             desired,
             of_type: &input.types[index],
             member: self.members.get(desired.id()),

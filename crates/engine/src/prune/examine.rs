@@ -19,6 +19,8 @@ use crate::{
     api::{Detail, Request},
     discovery::{Discovery, Resource},
     error::Doing,
+    input::Input,
+    planning::Item,
     read::sight_members,
     run::Scope,
 };
@@ -30,6 +32,8 @@ pub(crate) struct Examiner<'a> {
     /// The objects of the input.
     pub(super) wanted: HashSet<&'a ObjectId>,
     wanted_uids: HashSet<String>,
+    /// Those of the input that have an owner, with which the garbage collector would take them.
+    owned: Vec<(&'a ObjectId, &'a Live)>,
     /// The members that this run deletes, before or after those that are being examined, with their UIDs.
     pub(super) going: HashMap<ObjectId, String>,
     /// A run that lost its lock may still have a request on its way.
@@ -39,17 +43,18 @@ pub(crate) struct Examiner<'a> {
 }
 
 impl<'a> Examiner<'a> {
-    pub(crate) fn new(
-        scope: Scope<'a>,
-        members: &'a Members,
-        wanted: HashSet<&'a ObjectId>,
-        wanted_uids: HashSet<String>,
-    ) -> Self {
+    pub(crate) fn new(scope: Scope<'a>, members: &'a Members, input: &'a Input, items: &'a [Item]) -> Self {
+        let existing = input
+            .desired
+            .iter()
+            .zip(items)
+            .filter_map(|(desired, item)| Some((desired.id(), item.live.as_deref()?)));
         Self {
             scope,
             members,
-            wanted,
-            wanted_uids,
+            wanted: input.ids(),
+            wanted_uids: existing.clone().map(|(_, live)| live.uid().to_owned()).collect(),
+            owned: existing.filter(|(_, live)| !live.metadata.owner_references.is_empty()).collect(),
             going: HashMap::new(),
             unsettled: false,
             checks_use: true,
@@ -63,6 +68,8 @@ impl<'a> Examiner<'a> {
     ) -> Result<(Vec<Departure>, Vec<Refusal>), Error> {
         let mut departures = self.judge(ids).await.doing("read what is to be pruned")?;
         self.note(&departures);
+        self.hold_owners(&mut departures).await.doing("read the owners of the app's objects")?;
+        self.note(&departures);
         if self.checks_use {
             self.hold_config_in_use(&mut departures)
                 .await
@@ -70,7 +77,18 @@ impl<'a> Examiner<'a> {
             self.note(&departures);
         }
         let doomed: Vec<_> = departures.iter().filter_map(Departure::doomed).collect();
-        let refusals = self.hazards(&doomed).await?;
+        let objections = self.hazards(&doomed).await.doing("read what a deletion would take with it")?;
+        let (lifted, mut refusals): (Vec<_>, Vec<_>) =
+            objections.into_iter().partition(|refusal| refusal.is_lifted(&self.scope.options.allow));
+        // An exception gives up other people's objects, and never those that this run has applied.
+        for Refusal { object, at_risk, .. } in lifted {
+            let holder = departures.iter_mut().find(|departure| Some(&departure.id) == object.as_ref());
+            if let Some((holder, held)) = holder.zip(at_risk.iter().find(|id| self.wanted.contains(id))) {
+                *holder = Departure::held(&holder.id, format!("it holds {held}, which is in the input"));
+                refusals.retain(|refusal| refusal.object != object);
+            }
+        }
+        self.note(&departures);
         Ok((departures, refusals))
     }
 
@@ -114,6 +132,26 @@ impl<'a> Examiner<'a> {
             Some(Departure { id: id.clone(), fate, reason, found })
         }));
         Ok(departures)
+    }
+
+    async fn hold_owners(&self, departures: &mut [Departure]) -> Result<(), ApiError> {
+        if self.owned.is_empty() || departures.iter().all(|departure| departure.doomed().is_none()) {
+            return Ok(());
+        }
+        let lineage = self.trace(self.owned.iter().map(|(_, live)| *live).collect()).await?;
+        let at_risk: Vec<_> = self.owned.iter().filter(|(_, live)| lineage.goes(live.uid())).collect();
+        for departure in departures {
+            if let Some((_, owner)) = departure.doomed().filter(|(_, owner)| !owner.is_terminating())
+                && let Some((id, _)) =
+                    at_risk.iter().find(|(_, live)| lineage.descends_from(live.uid(), owner.uid()))
+            {
+                let reason = format!(
+                    "it owns {id}, which is in the input and would go with it; remove that object's ownerReferences"
+                );
+                *departure = Departure::held(&departure.id, reason);
+            }
+        }
+        Ok(())
     }
 
     async fn hold_config_in_use(&self, departures: &mut [Departure]) -> Result<(), ApiError> {

@@ -14,26 +14,19 @@ use moorline_plan::{
 
 use super::Examiner;
 use crate::{
-    ApiError, Error,
+    ApiError,
     api::{Detail, Request},
     discovery::Resource,
-    error::Doing,
 };
 
 impl Examiner<'_> {
-    /// The objections to deleting these objects that no exception lifts.
-    pub(crate) async fn hazards(&self, doomed: &[(&ObjectId, &Arc<Live>)]) -> Result<Vec<Refusal>, Error> {
+    /// The objections to deleting these objects, whether or not an exception lifts them.
+    pub(crate) async fn hazards(&self, doomed: &[(&ObjectId, &Arc<Live>)]) -> Result<Vec<Refusal>, ApiError> {
         // A deletion that has begun cannot be taken back, and is only waited for.
         let doomed: Vec<_> = doomed.iter().copied().filter(|(_, live)| !live.is_terminating()).collect();
         if doomed.is_empty() {
             return Ok(Vec::new());
         }
-        let mut refusals = self.objections(&doomed).await.doing("read what a deletion would take with it")?;
-        refusals.retain(|refusal| !refusal.is_lifted(&self.scope.options.allow));
-        Ok(refusals)
-    }
-
-    async fn objections(&self, doomed: &[(&ObjectId, &Arc<Live>)]) -> Result<Vec<Refusal>, ApiError> {
         let reaches: BTreeSet<_> = doomed.iter().map(|(id, _)| reach_of(id)).collect();
         let holders: Vec<_> =
             doomed.iter().map(|(id, _)| *id).filter(|id| moorline_plan::kinds::holds_objects(id)).collect();

@@ -30,7 +30,7 @@ impl Departure {
     }
 
     /// The object, if it is to be deleted.
-    fn doomed(&self) -> Option<(&ObjectId, &Arc<Live>)> {
+    pub(crate) fn doomed(&self) -> Option<(&ObjectId, &Arc<Live>)> {
         let (live, _) = self.found.as_ref().filter(|_| self.fate == Fate::Delete)?;
         Some((&self.id, live))
     }

@@ -14,6 +14,9 @@ impl Writer<'_> {
             Trouble::Taken(refusal) => {
                 format!("was claimed since the plan was made: {refusal}; to take it, use {}", refusal.flag())
             }
+            Trouble::Guarded(refusal) => {
+                format!("was not replaced: {refusal}; to go ahead, use {}", refusal.flag())
+            }
             Trouble::InTheWay(reason) => format!("cannot be made until the old one is gone: {reason}"),
             Trouble::Api(ApiError::TimedOut) => "was not applied in time".to_owned(),
             Trouble::Api(error) if error.ends_run() => {

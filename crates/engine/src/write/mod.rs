@@ -15,7 +15,8 @@ use crate::{
     ApiError,
     api::{Detail, Request},
     discovery::Resource,
-    input::Type,
+    input::{Input, Type},
+    planning::Draft,
     run::Scope,
 };
 
@@ -33,6 +34,8 @@ pub(crate) enum Trouble {
     Api(ApiError),
     /// Another owner claimed it since the plan was made.
     Taken(Box<Refusal>),
+    /// Since the plan was made, a guard has come to object to its replacement.
+    Guarded(Box<Refusal>),
     /// The object of this name has not gone, for this reason.
     InTheWay(String),
 }
@@ -66,6 +69,8 @@ struct Examined {
 #[derive(Clone, Copy)]
 pub(crate) struct Writer<'a> {
     pub(crate) scope: Scope<'a>,
+    pub(crate) input: &'a Input,
+    pub(crate) draft: &'a Draft,
     pub(crate) desired: &'a Desired,
     pub(crate) of_type: &'a Type,
     /// Its record from before this run.
@@ -78,10 +83,7 @@ impl Writer<'_> {
     pub(crate) async fn write(self, seen: Option<&Arc<Live>>) -> Result<Written, Trouble> {
         let hasty = match seen {
             None => self.create().await,
-            Some(seen) if self.need.action == Action::Replace => {
-                self.remove(seen.uid()).await?;
-                self.create().await
-            }
+            Some(seen) if self.need.action == Action::Replace => self.replace(seen.uid()).await,
             Some(seen) if self.is_routine(seen) => self.update(seen).await,
             Some(_) => return self.write_with_care().await,
         };
@@ -108,7 +110,10 @@ impl Writer<'_> {
     }
 
     async fn create(self) -> Result<Written, Trouble> {
-        let body = self.desired.object().value();
+        self.create_as(self.desired.object().value()).await
+    }
+
+    async fn create_as(self, body: &Value) -> Result<Written, Trouble> {
         let request = self.apply(body, &[("resourceVersion", ONLY_IF_ABSENT)]).detail(Detail::Metadata);
         let mut tries = 0..SERVING_TRIES;
         let live = loop {

@@ -1,6 +1,7 @@
 //! The requests by which an object, or a field of it, changes hands.
 
 use bytes::Bytes;
+use moorline_manifest::Meta;
 use moorline_plan::{
     Action, Live, Need, crd,
     fields::{Conflict, Handover},
@@ -13,6 +14,7 @@ use crate::{
     ApiError,
     api::{Detail, Request},
     discovery::Resource,
+    prune::Departure,
     run::Scope,
 };
 
@@ -33,30 +35,44 @@ impl Writer<'_> {
         };
         for cause in conflicts.causes() {
             let conflict = Conflict::new(&cause.field, &cause.message);
-            let autoscaled =
-                conflict.is_replicas() && (conflict.is_with_autoscaler() || self.has_autoscaler().await?);
+            let autoscaled = conflict.is_replicas() && self.is_autoscaled(&conflict).await?;
             conflict.yield_if_due(self.desired, &mut body, object, autoscaled);
         }
         let exactly = [("uid", live.uid()), ("resourceVersion", &live.metadata.resource_version)];
         session.send(&self.apply(&body, &exactly).query("force", "true").dry_run(dry_run)).await
     }
 
-    async fn has_autoscaler(self) -> Result<bool, ApiError> {
-        let (id, autoscalers) = (
-            self.id(),
-            Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true),
-        );
-        let all: Vec<Value> =
-            match self.scope.session.list(Request::list(&autoscalers, &id.namespace, Detail::Whole)).await {
-                Err(error) if error.ends_run() => return Err(error),
-                reply => reply.unwrap_or_default(),
-            };
-        let mut targets = all.iter().map(|autoscaler| &autoscaler["spec"]["scaleTargetRef"]);
-        Ok(targets.any(|target| target["kind"] == *id.kind && target["name"] == *id.name))
+    /// Whether an autoscaler looks after the object once this run has ended.
+    async fn is_autoscaled(self, conflict: &Conflict) -> Result<bool, ApiError> {
+        let id = self.id();
+        let scales_it = |autoscaler: &Value| {
+            let target = &autoscaler["spec"]["scaleTargetRef"];
+            target["name"] == *id.name && target.get("kind").is_none_or(|kind| *kind == *id.kind)
+        };
+        let mut neighbours = self.input.desired.iter().filter(|other| other.id().namespace == id.namespace);
+        if conflict.is_with_custom_autoscaler() || neighbours.any(|other| scales_it(other.object().value())) {
+            return Ok(true);
+        }
+        let autoscalers =
+            Resource::built_in("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true);
+        let is_pruned = |autoscaler: &Value| {
+            let mut doomed = self.draft.departures.iter().filter_map(Departure::doomed);
+            doomed.any(|(_, live)| live.uid() == autoscaler.uid())
+        };
+        match self
+            .scope
+            .session
+            .list::<Value>(Request::list(&autoscalers, &id.namespace, Detail::Whole))
+            .await
+        {
+            Ok(all) => Ok(all.iter().any(|autoscaler| scales_it(autoscaler) && !is_pruned(autoscaler))),
+            Err(error) if error.ends_run() => Err(error),
+            Err(_) => Ok(conflict.is_with_built_in_autoscaler()),
+        }
     }
 
     /// Refuses an object that another owner has claimed since the plan.
-    pub(crate) fn check_owner(self, live: &Live) -> Result<(), Trouble> {
+    pub(super) fn check_owner(self, live: &Live) -> Result<(), Trouble> {
         let Scope { app, options, .. } = self.scope;
         let refusal = guard::take_over(app, self.id(), live, self.member, &options.siblings);
         refusal

@@ -4,7 +4,10 @@ use moorline_plan::{Diff, fields::names_immutable_field};
 use serde_json::Value;
 
 use super::{Examined, MAX_TRIES, ONLY_IF_ABSENT, PAUSE, Trouble, Writer};
-use crate::{ApiError, api::Detail};
+use crate::{
+    ApiError,
+    api::{Detail, Request},
+};
 
 impl Writer<'_> {
     /// The fields that [`write`](Self::write) would change, or why the server would reject it.
@@ -31,6 +34,21 @@ impl Writer<'_> {
         let request = self.apply(self.desired.object().value(), &[("resourceVersion", ONLY_IF_ABSENT)]);
         self.scope.session.send(&request.detail(Detail::Metadata).dry_run(true)).await?;
         Ok(self.as_new())
+    }
+
+    /// Asks whether the server would take the object once its namesake is gone.
+    pub(crate) async fn predict_replacement(self) -> Result<Diff, ApiError> {
+        self.try_as_successor(self.desired.object().value()).await.map(|()| self.as_new())
+    }
+
+    /// A create is validated and admitted before the server notices that its name is taken.
+    pub(super) async fn try_as_successor(self, body: &Value) -> Result<(), ApiError> {
+        let request = Request::create(self.resource(), &self.id().namespace, body);
+        let request = request.manager(self.scope.app.field_manager()).detail(Detail::Metadata).dry_run(true);
+        match self.scope.session.send(&request).await {
+            Err(error) if !error.is_conflict() && !says_nothing_of_successor(&error) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// A new object is shown as it was written, since defaults would only be noise.
@@ -86,4 +104,12 @@ fn only_immutable_fields(error: &ApiError) -> bool {
     error.code() == Some(422)
         && !causes.is_empty()
         && causes.iter().all(|cause| names_immutable_field(&cause.message))
+}
+
+/// The old object still has its node ports and its share of a quota, and some webhooks allow no dry run.
+fn says_nothing_of_successor(error: &ApiError) -> bool {
+    let message = error.to_string();
+    ["already allocated", "exceeded quota", "does not support dry run"]
+        .iter()
+        .any(|words| message.contains(words))
 }

@@ -2,51 +2,63 @@
 
 use std::sync::Arc;
 
-use moorline_manifest::ObjectId;
-use moorline_plan::Live;
+use moorline_plan::{Action, Live};
 use serde::de::IgnoredAny;
 
-use super::{MAX_TRIES, Trouble, Writer};
+use super::{MAX_TRIES, Trouble, Writer, Written};
 use crate::{
-    ApiError,
     api::Detail,
-    discovery::Resource,
-    session::Session,
+    prune::Examiner,
     wait::{self, Target},
 };
 
 impl Writer<'_> {
-    /// Deletes the object if it still has this UID, and waits until it is gone.
+    /// Deletes the object that has this UID and makes it anew, unless the server would not take the new one.
+    pub(super) async fn replace(self, uid: &str) -> Result<Written, Trouble> {
+        let Some(old) = self.examine().await? else { return self.create().await };
+        let body = self.desired.keeping_generated(&old.object);
+        self.try_as_successor(&body).await?;
+        self.remove(uid).await?;
+        self.create_as(&body).await
+    }
+
+    /// As [`delete`](Self::delete), and waits until it is gone.
     pub(crate) async fn remove(self, uid: &str) -> Result<(), Trouble> {
-        let Some(live) = self.scope.session.delete_uid(self.resource(), self.id(), uid).await? else {
-            return Ok(());
-        };
-        self.outwait(live).await
+        match self.delete(uid).await? {
+            Some(live) => self.outwait(live).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Deletes the object if it has this UID and is still ours to delete, and gives it as it was.
+    /// Gives nothing if it is gone already.
+    pub(crate) async fn delete(self, uid: &str) -> Result<Option<Arc<Live>>, Trouble> {
+        let (session, object) = (self.scope.session, self.resource().get(self.id()));
+        let mut tries = 0..MAX_TRIES;
+        loop {
+            let live = session.find::<Live>(&object.clone().detail(Detail::Metadata)).await?;
+            let Some(live) = live.filter(|live| live.uid() == uid).map(Arc::new) else { return Ok(None) };
+            self.check_owner(&live)?;
+            if self.need.action == Action::Replace {
+                self.check_hazards(&live).await?;
+            }
+            match session.find::<IgnoredAny>(&object.clone().delete(&live)).await {
+                Err(error) if error.is_conflict() && tries.next().is_some() => {}
+                reply => return Ok(reply.map(|_| Some(live))?),
+            }
+        }
+    }
+
+    async fn check_hazards(self, live: &Arc<Live>) -> Result<(), Trouble> {
+        let examiner = Examiner::new(self.scope, &self.draft.members, self.input, &self.draft.items);
+        let mut objections = examiner.hazards(&[(self.id(), live)]).await?.into_iter();
+        let refusal = objections.find(|refusal| !refusal.is_lifted(&self.scope.options.allow));
+        refusal.map_or(Ok(()), |refusal| Err(Trouble::Guarded(Box::new(refusal))))
     }
 
     pub(super) async fn outwait(self, live: Arc<Live>) -> Result<(), Trouble> {
         let target = Target { id: self.id().clone(), resource: Arc::clone(&self.of_type.resource), live };
         let held = wait::until_gone(self.scope, &[target]).await?.pop().flatten();
         held.map_or(Ok(()), |reason| Err(Trouble::InTheWay(reason)))
-    }
-}
-
-impl Session {
-    /// Deletes an object if it has this UID, and gives it as it was. Gives nothing if it is gone already.
-    pub(crate) async fn delete_uid(
-        &self,
-        resource: &Resource,
-        id: &ObjectId,
-        uid: &str,
-    ) -> Result<Option<Arc<Live>>, ApiError> {
-        let mut tries = 0..MAX_TRIES;
-        loop {
-            let live = self.find::<Live>(&resource.get(id).detail(Detail::Metadata)).await?;
-            let Some(live) = live.filter(|live| live.uid() == uid) else { return Ok(None) };
-            match self.find::<IgnoredAny>(&resource.get(id).delete(&live)).await {
-                Err(error) if error.is_conflict() && tries.next().is_some() => {}
-                reply => return reply.map(|_| Some(Arc::new(live))),
-            }
-        }
     }
 }

@@ -7,6 +7,9 @@ use crate::support::{Rig, config_maps, deployment};
 
 const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80, targetPort: 8080}]}}";
 
+const AUTOSCALER: &str = "---\n{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: auto}, spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}";
+const AUTOSCALERS: &str = "/apis/autoscaling/v2/namespaces/$NS/horizontalpodautoscalers";
+
 impl Rig<'_> {
     /// Expects a diff with changes at these paths, applies, and expects nothing more to do.
     async fn assert_changes(&self, yaml: &str, paths: &[&str]) {
@@ -60,6 +63,7 @@ async fn replicas_are_forced_from_a_person_and_never_from_an_autoscaler() {
     rig.assert_changes(&input, &["spec.replicas"]).await;
     assert_eq!(rig.replicas().await, 1);
 
+    rig.create(AUTOSCALERS, rig.objects(AUTOSCALER)[0].value().clone()).await;
     rig.scale("kube-controller-manager", 2).await;
     rig.assert_settled(&input).await;
     rig.assert_changes(
@@ -68,6 +72,31 @@ async fn replicas_are_forced_from_a_person_and_never_from_an_autoscaler() {
     )
     .await;
     assert_eq!(rig.replicas().await, 2);
+
+    rig.remove(&format!("{AUTOSCALERS}/auto")).await;
+    rig.assert_changes(&input.replace("image: web", "image: next"), &["spec.replicas"]).await;
+}
+
+#[tokio::test]
+async fn replicas_come_back_when_the_autoscaler_is_pruned_but_not_when_it_is_renamed() {
+    let rig = Rig::new("fields").await;
+    let input = deployment("web", "replicas: 1", "", "");
+    rig.apply(&(input.clone() + AUTOSCALER)).await;
+    rig.scale("kube-controller-manager", 2).await;
+    rig.apply(&(input.clone() + &AUTOSCALER.replace("name: auto", "name: renamed"))).await;
+    assert_eq!(rig.replicas().await, 2);
+    rig.assert_changes(&input, &["spec.replicas"]).await;
+    assert_eq!(rig.replicas().await, 1);
+}
+
+#[tokio::test]
+async fn an_ignored_key_of_a_secret_is_ours_until_someone_sets_it() {
+    let rig = Rig::new("fields").await;
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {moorline.dev/ignore-fields: data.key}}, stringData: {key: one}}";
+    rig.apply(secret).await;
+    rig.assert_changes(&secret.replace("one", "two"), &["data.key"]).await;
+    rig.patch("secrets/s", json!({"stringData": {"key": "theirs"}})).await;
+    rig.assert_settled(&secret.replace("one", "two")).await;
 }
 
 #[tokio::test]

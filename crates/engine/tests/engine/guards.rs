@@ -95,7 +95,34 @@ async fn cascade_counts_what_the_input_still_puts_in_a_namespace() {
     let rig = Rig::new("guard").await;
     rig.apply(&(config_maps("a") + NAMESPACE)).await;
     let new = config_maps("new").replace("name: new", "name: new, namespace: $NS-inner");
-    assert_eq!(at_risk(&rig.refusals(&(config_maps("a") + &new)).await[0]), ["new"]);
+    assert_eq!(at_risk(&rig.assert_refused(&(config_maps("a") + &new), &[Guard::Cascade]).await[0]), ["new"]);
+    assert!(rig.exists("/api/v1/namespaces/$NS-inner/configmaps/new").await);
+}
+
+#[tokio::test]
+async fn the_owner_of_an_object_of_the_input_stays_for_as_long_as_it_owns_that() {
+    let rig = Rig::new("guard").await;
+    rig.apply(&config_maps("owner child")).await;
+    let uid = rig.get("configmaps/owner").await["metadata"]["uid"].clone();
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": uid});
+    rig.patch("configmaps/child", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let summary = rig.apply_with(&config_maps("child"), allow("cascade")).await;
+    assert_eq!((summary.pruned, summary.held), (0, 1));
+
+    rig.patch("configmaps/child", json!({"metadata": {"ownerReferences": null}})).await;
+    assert_eq!(rig.apply(&config_maps("child")).await.pruned, 1);
+}
+
+#[tokio::test]
+async fn namespace_change_of_a_template_that_writes_the_namespace_itself() {
+    let (mut rig, staging) = (Rig::new("guard").await, Rig::new("guard").await);
+    let rendered =
+        |namespace: &str| config_maps("a").replace("name: a", &format!("name: a, namespace: {namespace}"));
+    rig.apply(&rendered(rig.ns.name())).await;
+    rig.options.namespace = staging.ns.name().to_owned();
+    rig.assert_refused(&rendered(staging.ns.name()), &[Guard::NamespaceChange]).await;
+    rig.options.namespace = rig.ns.name().to_owned();
+    assert_eq!(rig.refusals(&rendered(rig.ns.name())).await[0].guard, Guard::NamespaceChange);
 }
 
 #[tokio::test]

@@ -38,6 +38,9 @@ async fn hooks_run_in_phases_by_weight_and_only_with_a_change() {
     assert!(rig.exists("jobs/second").await && !rig.exists("jobs/last").await);
     rig.assert_settled(&(config_maps("a") + &hooks)).await;
 
+    assert!(!rig.diff(&(config_maps("a") + &hooks)).await.has_changes());
+    assert!(rig.diff(&(config_maps("a") + &hooks.replace("image: a", "image: b"))).await.has_changes());
+
     rig.apply(&(config_maps("a=1") + &hooks)).await;
     assert_eq!(rig.applied(), ["second", "a", "last"]);
 

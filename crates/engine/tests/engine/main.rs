@@ -15,5 +15,6 @@ mod preview;
 mod prune;
 mod races;
 mod readiness;
+mod replace;
 mod support;
 mod validation;

@@ -23,9 +23,14 @@ impl Conflict {
         self.field == ".spec.replicas"
     }
 
-    /// Whether the manager goes by the name of an autoscaler.
-    pub fn is_with_autoscaler(&self) -> bool {
-        ["kube-controller-manager", "keda", "scaler", "hpa"].iter().any(|name| self.manager.contains(name))
+    /// Whether the manager is the one behind HorizontalPodAutoscalers, whose entry outlives them.
+    pub fn is_with_built_in_autoscaler(&self) -> bool {
+        self.manager == "kube-controller-manager"
+    }
+
+    /// Whether the manager goes by the name of an autoscaler that needs no HorizontalPodAutoscaler.
+    pub fn is_with_custom_autoscaler(&self) -> bool {
+        ["keda", "scaler", "hpa"].iter().any(|name| self.manager.contains(name))
     }
 
     /// Takes the field out of `body` if it is never forced.

@@ -15,22 +15,29 @@ pub fn empty(objects: usize, members: &Members) -> Option<Refusal> {
 
 /// Refuses a run whose default namespace is not the `recorded` one, if that moves objects.
 ///
-/// `defaulted` are the objects that took the `current` default, and `leaving` the members not in the input.
+/// `placed` are the input's objects in the `current` namespace. Those that are not `defaulted` name it
+/// themselves, as a chart does from its release. `leaving` are the members that are not in the input.
 pub fn namespace_change(
     recorded: &str,
     current: &str,
     defaulted: &[ObjectId],
+    placed: &[&ObjectId],
     leaving: &[&ObjectId],
 ) -> Option<Refusal> {
-    if recorded == current || defaulted.is_empty() {
+    if recorded == current {
         return None;
     }
-    let arriving: HashSet<_> = defaulted.iter().map(|id| (id.type_parts(), &id.name)).collect();
-    let moves = |id: &ObjectId| id.namespace == recorded || arriving.contains(&(id.type_parts(), &id.name));
+    let defaulted: HashSet<_> = defaulted.iter().map(|id| (id.type_parts(), &id.name)).collect();
+    let placed: HashSet<_> = placed.iter().map(|id| (id.type_parts(), &id.name)).collect();
+    let moves = |id: &ObjectId| {
+        let name = (id.type_parts(), &id.name);
+        defaulted.contains(&name)
+            || id.namespace == recorded && (!defaulted.is_empty() || placed.contains(&name))
+    };
     let left_behind: Vec<_> =
         leaving.iter().copied().filter(|id| !id.namespace.is_empty() && moves(id)).cloned().collect();
     let from = &left_behind.first()?.namespace;
-    let reason = format!("objects that name no namespace would move from {from} to {current}");
+    let reason = format!("with another default namespace, objects would move from {from} to {current}");
     Some(Refusal::of_run(Guard::NamespaceChange, reason, left_behind))
 }
 
@@ -69,8 +76,13 @@ mod tests {
     fn another_default_namespace_is_refused_only_if_it_moves_something() {
         let id = |namespace, name| ObjectId::new("", "ConfigMap", namespace, name);
         let refused = |recorded, defaulted: &[ObjectId], leaving| {
-            namespace_change(recorded, "staging", defaulted, &[&leaving]).is_some()
+            let placed: Vec<_> = defaulted.iter().collect();
+            namespace_change(recorded, "staging", defaulted, &placed, &[&leaving]).is_some()
         };
+        let templated =
+            |leaving| namespace_change("prod", "staging", &[], &[&id("staging", "a")], &[&leaving]).is_some();
+        assert!(templated(id("prod", "a")));
+        assert!(!templated(id("prod", "b")) && !templated(id("elsewhere", "a")));
         assert!(refused("prod", &[id("staging", "a")], id("prod", "a")));
         assert!(refused("prod", &[id("staging", "renamed")], id("prod", "a")));
         assert!(refused("default", &[id("staging", "a")], id("prod", "a")));
