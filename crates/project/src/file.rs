@@ -94,7 +94,7 @@ fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
     let documents: Vec<ProjectFile> = serde_saphyr::from_multiple(text).map_err(|error| {
         // A snippet could show a value under `var` or `set`.
         let message = UserMessageFormatter.format_message(error.without_snippet());
-        Problem::new(line(file, error.location()), message)
+        Problem::new(line(file, error.location()), format_args!("{message}; correct the project file here"))
     })?;
     let [only] = documents.try_into().map_err(|_| {
         Problem::new(file.clone(), "a project file is one YAML document, with the key `apps`")

@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::join_all;
+use futures::{FutureExt, future::join_all};
 use moorline_engine::{Event, Options, Report, Siblings};
 use tokio::{
     sync::SetOnce,
     time::{Instant, sleep},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Absence, Clusters, Destination, Error, Goal, Outcome, Progress, Settings, Subject, change::Part,
@@ -120,14 +121,10 @@ async fn take_turn(
         Goal::PreviewDelete => cluster.preview_delete(app, options),
         Goal::Status => cluster.status(app, options),
     };
-    let stopper = run.stopper();
-    let pass_stop_on = async {
-        stop.cancelled().await;
-        stopper.stop();
-        std::future::pending().await
-    };
-    let mut report: Report =
-        tokio::select! { report = run.follow(tell) => report, never = pass_stop_on => never };
+    // On a task of its own, so that the run stops even while the listener is stuck on a full pipe.
+    let (stopped, stopper) = (stop.clone().cancelled_owned(), run.stopper());
+    let _relay = AbortOnDropHandle::new(tokio::spawn(stopped.map(move |()| stopper.stop())));
+    let mut report = run.follow(tell).await;
     report.warnings.splice(..0, notices);
     // The one thing that a status can be wrong about is that the app exists. A project file vouches for the name.
     let is_unknown = |error: &mut _| matches!(error, moorline_engine::Error::Usage(_));

@@ -71,13 +71,16 @@ fn a_failed_rollout_is_exit_5_with_its_cause_and_prunes_nothing() {
 fn a_log_hears_what_is_awaited_and_no_wait_does_not_wait() {
     let desk = Desk::new("slow");
     desk.apply(&deployment("web", "never-ready"), "--no-wait").exits(0);
-    desk.run("status --app NS --wait --timeout 5s").exits(1).prints("not ready  Deployment NS/web");
+    desk.run("status --app NS").exits(1).prints("not ready  Deployment NS/web");
 
     let mut waiting = desk.start("apply -f app.yaml --app NS --timeout 10m");
+    let mut watching = desk.start("status --app NS --wait --timeout 10m");
     waiting.await_text("waiting for 1 object\n  Deployment NS/web: ");
+    watching.await_text("waiting for 1 object");
     desk.kubectl("wait --for=jsonpath={.status.replicas}=1 deployment/web --timeout=3m");
     desk.kubectl("annotate pods --all --overwrite sandbox.moorline.dev/outcome=ready");
     waiting.finish().exits(0).says("Deployment NS/web is ready").omits("\x1b");
+    watching.finish().exits(0).prints("1 ready");
 }
 
 #[test]

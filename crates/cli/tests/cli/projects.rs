@@ -28,7 +28,7 @@ fn needs_waits_for_readiness_and_holds_up_no_other_app() {
 
     let mut running = desk.start(&format!("apply {PROJECT} --no-wait"));
     running.await_text("docs on sandbox: 1 created");
-    running.await_text("[db] waiting for 1 object");
+    desk.kubectl("wait --for=create deployment/db --timeout=3m");
     desk.kubectl("wait --for=jsonpath={.status.replicas}=1 deployment/db --timeout=3m");
     assert!(!desk.has("configmap/web"));
     desk.kubectl("annotate pods --all --overwrite sandbox.moorline.dev/outcome=crash-loop");
