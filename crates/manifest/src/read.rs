@@ -134,7 +134,8 @@ impl Reader {
         read: fn(&Self, &Arc<Excerpt>, &Budgets<'_>) -> Findings<Document>,
     ) -> Findings<Document> {
         if excerpts.len() > MAX_DOCUMENTS {
-            let message = format!("holds more than the limit of {MAX_DOCUMENTS} documents; split the app");
+            let message =
+                format!("the file holds more than the limit of {MAX_DOCUMENTS} documents; split the app");
             return Problem::new(source.file.clone(), message).into();
         }
         let own_budget = Budget::total();

@@ -68,7 +68,7 @@ impl Context {
     pub(crate) fn confine(&self, path: &Path) -> Result<(), Problem> {
         match self.root() {
             Some(root) if !path.canonicalize().is_ok_and(|real| real.starts_with(root)) => {
-                Err(self.problem(path, "does not exist, or leads outside the repository"))
+                Err(self.problem(path, "the path does not exist, or leads outside the repository"))
             }
             _ => Ok(()),
         }
@@ -102,14 +102,15 @@ impl Context {
         let mut head = Vec::with_capacity(encrypted::HEADER_BYTES);
         let read = file.take(encrypted::HEADER_BYTES as u64).read_to_end(&mut head);
         read.map_err(|error| self.unreadable(path, &error))?;
-        encrypted::check_header(&head).map_err(|refusal| self.problem(path, refusal))?;
+        encrypted::check_header(&head)
+            .map_err(|refusal| self.problem(path, format_args!("the file {refusal}")))?;
         Ok(head)
     }
 
     pub(crate) fn unreadable(&self, path: &Path, error: &std::io::Error) -> Problem {
         match error.kind() {
             std::io::ErrorKind::NotFound => self.problem(path, "no such file or directory"),
-            _ => self.problem(path, format_args!("cannot be read: {error}")),
+            _ => self.problem(path, format_args!("the file cannot be read: {error}")),
         }
     }
 

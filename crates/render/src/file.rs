@@ -27,9 +27,11 @@ pub(crate) fn read(context: &Context, path: &Path) -> Findings<Object> {
 pub(crate) fn read_stdin(context: &Context, is_only_source: bool) -> Findings<Object> {
     let origin = Origin::new("<stdin>");
     match read_text(std::io::stdin().lock(), &origin) {
-        Ok(text) if text.trim().is_empty() && !is_only_source => {
-            Problem::new(origin, "is empty; check the command that feeds it, or leave `-f -` out").into()
-        }
+        Ok(text) if text.trim().is_empty() && !is_only_source => Problem::new(
+            origin,
+            "standard input is empty; check the command that feeds it, or leave `-f -` out",
+        )
+        .into(),
         Ok(text) => objects(context, text, None, &origin),
         Err(problem) => problem.into(),
     }
@@ -58,7 +60,7 @@ fn misplaced(path: &Path) -> Option<String> {
     let mut known = kustomize::FILE_NAMES.into_iter().chain([helm::CHART_FILE]);
     let proper = known.find(|known| name.eq_ignore_ascii_case(known))?;
     Some(match name == proper {
-        true => "is not a manifest; give its directory instead".into(),
-        false => format!("is not a manifest; to have its directory built, rename it to {proper}"),
+        true => "this file is not a manifest; give its directory instead".into(),
+        false => format!("this file is not a manifest; to have its directory built, rename it to {proper}"),
     })
 }

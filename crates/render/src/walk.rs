@@ -63,7 +63,7 @@ impl Walk<'_> {
         let metadata = path.metadata().map_err(|error| context.unreadable(&path, &error))?;
         if matches!(source, Source::Kustomization(_)) && kustomize::file_in(&path).is_none() {
             return Err(
-                context.problem(&path, "is not a directory with a kustomization.yaml, which -k needs")
+                context.problem(&path, "this is not a directory with a kustomization.yaml, which -k needs")
             );
         }
         if metadata.is_dir() {
@@ -106,7 +106,7 @@ impl Walk<'_> {
             if self.bytes > MAX_TOTAL_BYTES {
                 self.found.items.clear();
                 let message =
-                    format!("its manifests pass the limit of {} MiB; split the app", MAX_TOTAL_BYTES >> 20);
+                    format!("the manifests pass the limit of {} MiB; split the app", MAX_TOTAL_BYTES >> 20);
                 return Err(self.context.problem(top, message));
             }
         }
@@ -127,7 +127,7 @@ impl Walk<'_> {
             return Ok(None);
         }
         if !entry.file_type().is_file() {
-            return Err(self.context.problem(path, "is not a regular file"));
+            return Err(self.context.problem(path, "this is not a regular file"));
         }
         self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
         Ok(Some(Unit::File(entry.into_path())))
@@ -155,8 +155,9 @@ fn check_entries(context: &Context, top: &Path, count: usize) -> Result<(), Prob
     if count <= MAX_ENTRIES {
         return Ok(());
     }
-    let message =
-        format!("holds more than the limit of {MAX_ENTRIES} files and directories; name a smaller one");
+    let message = format!(
+        "the directory holds more than the limit of {MAX_ENTRIES} files and directories; name a smaller one"
+    );
     Err(context.problem(top, message))
 }
 
@@ -173,9 +174,9 @@ fn checked(
             let path = error.path().unwrap_or(top);
             context.confine(path)?;
             Err(match error.io_error() {
-                None => context.problem(path, "is a link to a directory that contains it; remove it"),
+                None => context.problem(path, "this link leads to a directory that contains it; remove it"),
                 Some(_) if path.is_symlink() && !path.exists() => {
-                    context.problem(path, "is a link that leads nowhere; mend or remove it")
+                    context.problem(path, "this link leads nowhere; mend or remove it")
                 }
                 Some(error) => context.unreadable(path, error),
             })

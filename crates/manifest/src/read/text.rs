@@ -27,13 +27,13 @@ pub fn read_text(input: impl Read, file: &Origin) -> Result<String, Problem> {
     match input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes) {
         Ok(size) if size > MAX_FILE_BYTES => Err(too_large(file)),
         Ok(_) => decode(&bytes, file),
-        Err(error) => Err(Problem::new(file.clone(), format_args!("cannot be read: {error}"))),
+        Err(error) => Err(Problem::new(file.clone(), format_args!("the file cannot be read: {error}"))),
     }
 }
 
 pub(super) fn too_large(file: &Origin) -> Problem {
     Problem::new(
         file.clone(),
-        format_args!("larger than the limit of {} MiB; split it", MAX_FILE_BYTES >> 20),
+        format_args!("the file is larger than the limit of {} MiB; split it", MAX_FILE_BYTES >> 20),
     )
 }

@@ -57,7 +57,7 @@ pub(super) fn repaired_copy(
     for file in files {
         let relative = file.strip_prefix(chart).unwrap_or(&file);
         repair(&file, relative, &copy)
-            .map_err(|error| context.problem(&file, format_args!("cannot be copied: {error}")))?;
+            .map_err(|error| context.problem(&file, format_args!("the file cannot be copied: {error}")))?;
     }
     Ok(Some(copy))
 }

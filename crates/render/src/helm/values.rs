@@ -83,7 +83,7 @@ fn read(context: &Context, path: &Path) -> Findings<Value> {
     for document in documents {
         let fault = match &document.value {
             Value::Object(_) if document.value["sops"]["mac"].is_string() => {
-                "is still encrypted by SOPS; decrypt it before moorline reads it"
+                "the file is still encrypted by SOPS; decrypt it before moorline reads it"
             }
             Value::Object(_) => {
                 found.items.push(document.value);

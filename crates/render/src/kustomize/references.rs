@@ -118,7 +118,7 @@ impl Search<'_> {
         let base = directory.canonicalize().unwrap_or_else(|_| directory.to_owned());
         let path = without_dots(&base.join(text));
         self.context.record(&path);
-        self.context.confine(&path).map_err(|problem| format!("{text} {}", problem.message))?;
+        self.context.confine(&path).map_err(|problem| format!("{text}: {}", problem.message))?;
         if path.is_dir() {
             self.pending.push(path);
         } else if path.is_file() {

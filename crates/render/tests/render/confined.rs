@@ -3,7 +3,7 @@ use moorline_sandbox::programs::Program;
 
 use crate::support::{Tree, assert_has, config_map};
 
-const OUTSIDE: &str = "does not exist, or leads outside the repository";
+const OUTSIDE: &str = "the path does not exist, or leads outside the repository";
 
 #[test]
 fn links_are_followed_within_the_root_only() {

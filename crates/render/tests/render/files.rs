@@ -39,9 +39,9 @@ fn every_problem_is_listed_together() {
         "c.json:2: invalid JSON",
         "d.yaml:1: Ingress old: ",
         "networking.k8s.io/v1",
-        "e/Kustomization.yaml: is not a manifest; to have its directory built, rename it to kustomization.yaml",
-        "gone: is a link that leads nowhere",
-        "loop/again: is a link to a directory that contains it",
+        "e/Kustomization.yaml: this file is not a manifest; to have its directory built, rename it to kustomization.yaml",
+        "gone: this link leads nowhere",
+        "loop/again: this link leads to a directory that contains it",
     ] {
         assert_has(&errors, expected);
     }

@@ -106,8 +106,11 @@ fn a_confined_build_starts_only_if_all_that_it_reads_is_allowed() {
     tree.link("app/link", "../../out");
     tree.options.confinement.as_mut().unwrap().remote_hosts = Some(vec!["localhost".into()]);
     for (kustomization, expected) in [
-        ("resources: [../base]", "base/kustomization.yaml:2: ../../out does not exist, or leads outside"),
-        ("Components: [link]", "link does not exist, or leads outside"),
+        (
+            "resources: [../base]",
+            "base/kustomization.yaml:2: ../../out: the path does not exist, or leads outside",
+        ),
+        ("Components: [link]", "link: the path does not exist, or leads outside"),
         ("bases: ['file:///repo']", "must be an https or ssh URL"),
         ("patches: [{path: 'http://127.0.0.1/p.yaml'}]", "must be an https or ssh URL"),
         (
@@ -118,7 +121,7 @@ fn a_confined_build_starts_only_if_all_that_it_reads_is_allowed() {
         ("transformers: [t.yaml]", "transformers are not run"),
         (
             "secretGenerator: [{name: s, envs: [secret.env]}]",
-            "app/secret.env: is still encrypted by strongbox",
+            "app/secret.env: the file is still encrypted by strongbox",
         ),
     ] {
         tree.write("app/kustomization.yaml", kustomization);

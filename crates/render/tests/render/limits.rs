@@ -98,7 +98,7 @@ fn sizes_of_files() {
         sparse("a.yaml", 257 << 20);
         assert_has(&tree.errors("a.yaml"), "larger than the limit of 256 MiB");
         sparse("b.yaml", 256 << 20);
-        assert_has(&tree.errors(""), "its manifests pass the limit of 512 MiB");
+        assert_has(&tree.errors(""), "the manifests pass the limit of 512 MiB");
         sparse("chart/blob", 101 << 20);
         assert_has(&tree.errors("chart"), "larger than the limit of 100 MiB");
     });
