@@ -191,7 +191,10 @@ impl Types {
     fn unknown(&self, object: &Object) -> Result<Problem, Error> {
         let (kind, api_version) = (object.id().group_kind(), object.api_version());
         if self.discovery.silent_groups().contains(&kind.group) && !self.declared.contains_key(&kind) {
-            let cause = ApiError::Connection(format!("the API group {} does not answer", kind.group));
+            let cause = ApiError::unavailable(format!(
+                "the API group {} does not answer; `kubectl get apiservices` says why",
+                kind.group
+            ));
             return Err(cause).doing(format_args!("apply {}", object.id()));
         }
         let same_name =

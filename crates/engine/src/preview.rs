@@ -93,6 +93,13 @@ async fn predict(
         Err(Trouble::Api(error)) if will_pass(scope, input, draft, index, &error) => {
             Ok(is_new.then(|| writer.as_new()))
         }
+        // Its namesake is still there, in a Namespace or of a CRD that is on its way out.
+        Err(Trouble::Api(error)) if is_new && error.is_conflict() => Ok(Some(writer.as_new())),
+        Err(Trouble::Api(error)) if error.lacks_right() => {
+            let message =
+                format!("cannot be previewed, since a dry run takes the same rights as the write: {error}");
+            Err(writer.explain(error.into()).map(|failure| Failure { message, ..failure }))
+        }
         Err(trouble) => Err(writer.explain(trouble)),
     }
 }

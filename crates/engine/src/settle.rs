@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use moorline_manifest::ObjectId;
+use moorline_plan::Action;
 use moorline_status::Readiness;
 use tokio::time::sleep;
 
@@ -73,10 +74,22 @@ pub(crate) async fn until_ready(
     let was_cut_short = observed.iter().any(|observed| has_failed(&observed.readiness));
     let failures: Vec<_> = (objects.iter().zip(&observed))
         .filter(|(_, observed)| !was_cut_short || has_failed(&observed.readiness))
-        .filter_map(|(object, observed)| Failure::of_readiness(object, &observed.readiness))
+        .filter_map(|(object, observed)| {
+            let mut failure = Failure::of_readiness(object, &observed.readiness)?;
+            if has_failed(&observed.readiness) && is_old_job(input, draft, object.id()) {
+                failure.message.push_str("; it is from an earlier run: delete it to run it again");
+            }
+            Some(failure)
+        })
         .map(|failure| session.fail(failure))
         .collect();
     if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures)) }
+}
+
+fn is_old_job(input: &Input, draft: &Draft, id: &ObjectId) -> bool {
+    let mut items = input.desired.iter().zip(&draft.items);
+    id.type_parts() == ("batch", "Job")
+        && items.any(|(desired, item)| desired.id() == id && item.need.action == Action::Unchanged)
 }
 
 async fn until_superseded(session: &Session, inventory: &Inventory) {

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::{
     APP_LABEL, App, Digest, Hook, Live, Problem,
+    app::is_dns_label,
     fields::{path, set},
 };
 
@@ -33,6 +34,7 @@ pub struct Desired {
 impl Desired {
     /// Labels `object`, whose namespace is final, and checks the annotations that steer a run.
     pub fn new(app: &App, mut object: Object) -> Result<Self, Problem> {
+        check_namespace(&object)?;
         check_switches(&object)?;
         check_secret_data(&object)?;
         object.set_label(APP_LABEL, app.label());
@@ -137,6 +139,21 @@ fn digest_of(object: &Object) -> Digest {
     Digest::of(&value)
 }
 
+/// The server would only say that it does not exist.
+fn check_namespace(object: &Object) -> Result<(), Problem> {
+    match object.namespace() {
+        name if name.is_empty() || is_dns_label(name) => Ok(()),
+        name => {
+            let advice = "use at most 63 lower-case letters, digits and '-'";
+            Err(Problem::new(
+                object,
+                "/metadata/namespace",
+                format!("{name:?} is not a valid namespace: {advice}"),
+            ))
+        }
+    }
+}
+
 /// A misspelt switch must not pass for its default: `prune: "no"` would end in a deletion.
 fn check_switches(object: &Object) -> Result<(), Problem> {
     for key in [PRUNE, RECREATE] {
@@ -163,13 +180,18 @@ fn check_secret_data(object: &Object) -> Result<(), Problem> {
             _ => return Err(Problem::new(object, &format!("/{field}"), format!("{field} must be a map"))),
         };
         for (key, value) in entries {
+            let pointer = format!("/{field}/{}", path::escape(key));
+            // In `{password:value}`, the value is part of the key.
+            if !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+                let fault = "a key may hold only letters, digits, '-', '_' and '.'; is a space missing after its colon?";
+                return Err(Problem::new(object, &pointer, fault));
+            }
             let fault = match value {
                 Value::Null => continue,
                 Value::String(_) if field == "stringData" || decode(value).is_some() => continue,
                 Value::String(_) => "is not base64: encode it, or move it to stringData",
                 _ => "is not a string: put it in quotes",
             };
-            let pointer = format!("/{field}/{}", path::escape(key));
             return Err(Problem::new(object, &pointer, format!("the value of {field}.{key} {fault}")));
         }
     }

@@ -59,6 +59,11 @@ impl ApiError {
         self.code() == Some(403)
     }
 
+    /// Whether it was authorization that said no, and not admission.
+    pub(crate) fn lacks_right(&self) -> bool {
+        self.is_forbidden() && self.to_string().contains(" is forbidden: User ")
+    }
+
     pub(crate) fn is_not_found(&self) -> bool {
         self.code() == Some(404)
     }
@@ -130,6 +135,12 @@ impl ApiError {
         }
     }
 
+    pub(crate) fn unavailable(message: String) -> Self {
+        let mut status = Status::default();
+        (status.code, status.message) = (503, message);
+        Self::Status(Box::new(status))
+    }
+
     pub(crate) fn no_answer_within(time: Duration) -> Self {
         Self::Connection(format!("nothing came within {} s", time.as_secs()))
     }
@@ -155,6 +166,7 @@ impl From<kube::Error> for ApiError {
         match error {
             kube::Error::Api(status) => Self::Status(status),
             kube::Error::SerdeError(error) => error.into(),
+            kube::Error::Service(cause) if cause.is::<crate::connect::Error>() => Self::Client(text),
             kube::Error::HyperError(_) | kube::Error::Service(_) | kube::Error::ReadEvents(_)
                 if !text.contains("certificate") =>
             {

@@ -80,9 +80,9 @@ impl Request {
         Self::path(collection(resource, namespace)).sending(Method::POST, JSON, object)
     }
 
-    /// Turns the `GET` of an object into its replacement.
-    pub(crate) fn put(self, object: &impl Serialize) -> Self {
-        self.sending(Method::PUT, JSON, object)
+    /// Turns the `GET` of an object into a JSON patch.
+    pub(crate) fn patch(self, operations: &impl Serialize) -> Self {
+        self.sending(Method::PATCH, "application/json-patch+json", operations)
     }
 
     /// Turns the `GET` of an object into a server-side apply.

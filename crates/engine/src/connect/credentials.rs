@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::{self, IsTerminal},
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -11,7 +10,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request};
 use kube::{
     Config,
     client::{AuthError, ConfigExt, middleware::AuthLayer},
-    config::{AuthInfo, ExecConfig, ExecInteractiveMode},
+    config::AuthInfo,
 };
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
@@ -29,53 +28,37 @@ pub(super) enum Authorization {
     None,
     Token(HeaderValue),
     File(TokenFile),
-    /// A plugin, an OIDC provider or a password.
+    /// An OIDC provider or a password.
     Layer(AuthLayer),
 }
 
 impl Authorization {
-    /// Runs the plugin, if there is one. It stays in `config` only if it gives a client certificate.
+    /// Any source but a plugin.
     pub(super) fn take_from(config: &mut Config) -> Result<Self, Error> {
-        let user = &mut config.auth_info;
+        let user = &config.auth_info;
         let authorization = if let Some(path) = &user.token_file {
             Self::File(TokenFile::open(path.into())?)
         } else if let Some(token) = &user.token {
             Self::Token(bearer(token.expose_secret())?)
         } else {
-            user.exec.iter_mut().for_each(settle_interaction);
             let layer = config.auth_layer().map_err(|error| match error {
-                kube::Error::Auth(error) => plugin_failure(&error, config.auth_info.exec.as_ref()),
+                kube::Error::Auth(error) => provider_failure(&error),
                 other => Error::Credentials(other.to_string()),
             })?;
-            let Some(layer) = layer else { return Ok(Self::None) };
-            Self::Layer(layer)
+            layer.map_or(Self::None, Self::Layer)
         };
         let user = &mut config.auth_info;
-        (user.exec, user.auth_provider, user.token_file) = (None, None, None);
+        (user.auth_provider, user.token_file) = (None, None);
         Ok(authorization)
     }
 }
 
-/// With no terminal there is nobody to answer a plugin's prompt, and its messages belong in our error.
-fn settle_interaction(plugin: &mut ExecConfig) {
-    let is_watched = io::stdin().is_terminal() || io::stderr().is_terminal();
-    if !is_watched && plugin.interactive_mode != Some(ExecInteractiveMode::Always) {
-        plugin.interactive_mode = Some(ExecInteractiveMode::Never);
-    }
-}
-
-/// The library's own messages quote what the plugin printed, which may be a token.
-pub(super) fn plugin_failure(error: &AuthError, plugin: Option<&ExecConfig>) -> Error {
-    let name = plugin.and_then(|plugin| plugin.command.as_deref()).unwrap_or("the credential plugin");
+/// The library's own message quotes what a provider's command printed, which may be a token.
+pub(super) fn provider_failure(error: &AuthError) -> Error {
     let message = match error {
-        AuthError::AuthExecStart(cause) => {
-            let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref()).unwrap_or_default();
-            format!("cannot run {name}: {cause}\n{hint}")
-        }
         AuthError::AuthExecRun { cmd, out } => {
             format!("{cmd} ended with {}\n{}", out.status, String::from_utf8_lossy(&out.stderr))
         }
-        AuthError::AuthExecParse(_) => format!("{name} did not print an ExecCredential"),
         other => other.to_string(),
     };
     Error::Credentials(message.trim_end().into())

@@ -35,7 +35,7 @@ pub(super) struct Dialers {
     pub(super) http1: Dialer,
 }
 
-/// Reads the certificates, and runs the plugin that gives the client's.
+/// Reads the certificates.
 pub(super) fn dialers(config: &Config) -> Result<Dialers, Error> {
     let tls = tls(config)?;
     let route = route(config)?;
@@ -96,7 +96,8 @@ fn route(config: &Config) -> Result<Route, Error> {
             Ok(Route::new(socks.map_response(Socket::Http).map_err(BoxError::from)))
         }
         scheme @ ("http" | "https") => {
-            let builder = HttpsConnectorBuilder::new().with_tls_config(proxy_tls(config)?).https_or_http();
+            // As in kubectl, an HTTPS proxy is checked against the cluster's certificate authority.
+            let builder = HttpsConnectorBuilder::new().with_tls_config(tls(config)?).https_or_http();
             let mut tunnel = Tunnel::new(at(scheme, address)?, builder.enable_http1().wrap_connector(tcp));
             let basic = login.map(|login| format!("Basic {}", BASE64_STANDARD.encode(login.join(":"))));
             if let Some(header) = basic.and_then(|basic| HeaderValue::try_from(basic).ok()) {
@@ -106,11 +107,4 @@ fn route(config: &Config) -> Result<Route, Error> {
         }
         other => Err(Error::Unusable(format!("the proxy's scheme is {other}; use http, https or socks5"))),
     }
-}
-
-/// As in kubectl, an HTTPS proxy is checked against the cluster's certificate authority.
-fn proxy_tls(config: &Config) -> Result<ClientConfig, Error> {
-    let mut config = config.clone();
-    config.auth_info.exec = None;
-    tls(&config)
 }

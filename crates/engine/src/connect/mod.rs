@@ -7,6 +7,7 @@ mod credentials;
 mod dial;
 mod error;
 mod kubeconfig;
+mod plugin;
 mod pool;
 mod transport;
 
@@ -17,6 +18,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 pub use error::Error;
@@ -43,6 +45,8 @@ pub struct Options {
     pub impersonate: Option<String>,
     /// `--as-group`: the groups to impersonate.
     pub impersonate_groups: Vec<String>,
+    /// How long a credential plugin may take. Without it, a minute, or five at a terminal.
+    pub plugin_timeout: Option<Duration>,
 }
 
 impl Options {
@@ -72,27 +76,27 @@ impl Connection {
     /// Finds the cluster and the credentials as kubectl does. It never guesses a context, and never
     /// turns to another source after an error.
     pub async fn open(options: &Options) -> Result<Self, Error> {
-        let options = options.clone();
+        let (plugin_timeout, options) = (options.plugin_timeout, options.clone());
         let (context, config) = blocking(move || {
             let (context, mut config) = kubeconfig::find(&options, &kubeconfig::Environment::current())?;
             credentials::override_identity(&mut config.auth_info, &options)?;
             Ok((context, config))
         })
         .await?;
-        Self::new(context, config).await
+        Self::new(context, config, plugin_timeout).await
     }
 
     /// Uses the current context of a kubeconfig that someone else wrote, such as the one in a Cluster API
     /// Secret. One that would run a program or read a local file is refused.
     pub async fn open_untrusted(kubeconfig: &[u8]) -> Result<Self, Error> {
         let (context, config) = kubeconfig::untrusted(kubeconfig)?;
-        Self::new(context, config).await
+        Self::new(context, config, None).await
     }
 
-    async fn new(context: String, config: Config) -> Result<Self, Error> {
+    async fn new(context: String, config: Config, plugin_timeout: Option<Duration>) -> Result<Self, Error> {
         let identity = credentials::impersonation(&config)?;
         let throttled = Arc::default();
-        let authenticated = transport::open(config.clone(), Arc::clone(&throttled)).await?;
+        let authenticated = transport::open(config.clone(), Arc::clone(&throttled), plugin_timeout).await?;
         let client = client(&authenticated, identity, &config.default_namespace);
         Ok(Self {
             client,
@@ -148,7 +152,7 @@ impl Connection {
         let open = || {
             let mut config = self.shared.config.clone();
             config.auth_info = AuthInfo::default();
-            transport::open(config, Arc::clone(&self.shared.throttled))
+            transport::open(config, Arc::clone(&self.shared.throttled), None)
         };
         Ok(client(self.shared.anonymous.get_or_try_init(open).await?, identity, namespace))
     }
@@ -170,7 +174,7 @@ fn client(transport: &Transport, mut headers: HeaderMap, namespace: &str) -> Cli
     Client::new(transport.clone().map_request(identify), namespace)
 }
 
-/// Reading a kubeconfig touches the disk, and a credential plugin may wait for a person.
+/// Reading a kubeconfig or a certificate touches the disk.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {

@@ -102,7 +102,8 @@ impl Draft {
         let Scope { app, options, .. } = scope;
         let mut refusals = Vec::new();
         if purpose == Purpose::Apply {
-            let leaving: Vec<_> = self.departures.iter().map(|departure| &departure.id).collect();
+            let leaving = self.departures.iter().filter(|departure| departure.fate != Fate::Forget);
+            let leaving: Vec<_> = leaving.map(|departure| &departure.id).collect();
             refusals.extend(guard::empty(input.desired.len(), &self.members));
             if inventory.exists() {
                 refusals.extend(guard::namespace_change(
@@ -113,7 +114,7 @@ impl Draft {
                     &leaving,
                 ));
             }
-            refusals.extend(options.budget.check(&self.doomed().collect::<Vec<_>>(), self.members.len()));
+            refusals.extend(options.budget.check(&self.doomed().collect::<Vec<_>>(), self.size()));
         }
         let (mut crd_checks, mut replaced) = (Vec::new(), Vec::new());
         for index in self.to_write(input) {
@@ -140,6 +141,13 @@ impl Draft {
         refusals.append(&mut self.refusals);
         self.refusals = refusals;
         Ok(())
+    }
+
+    /// The number of members, without those that a failed run only set out to make.
+    fn size(&self) -> usize {
+        let is_unconfirmed = |id: &&ObjectId| self.members.get(id).is_some_and(|member| member.uid.is_none());
+        let confirmed = self.members.values().filter(|member| member.uid.is_some()).count();
+        confirmed + self.doomed().filter(is_unconfirmed).count()
     }
 
     fn doomed(&self) -> impl Iterator<Item = &ObjectId> {

@@ -76,7 +76,10 @@ fn hold(target: &Target, sighting: &Sighting) -> Option<String> {
     let finalizers: Vec<_> =
         object.metadata()["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
     (object.uid() == target.live.uid()).then(|| match finalizers.as_slice() {
-        [] if target.id.is_namespace() => "its contents are still being deleted".to_owned(),
+        [] if target.id.is_namespace() => format!(
+            "its contents are still being deleted; `kubectl describe namespace {}` says which",
+            target.id.name
+        ),
         [] => "it is still being deleted".to_owned(),
         [one] => format!("it is held by the finalizer {one}"),
         many => format!("it is held by the finalizers {}", many.join(", ")),

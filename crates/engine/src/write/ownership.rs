@@ -86,6 +86,8 @@ impl Writer<'_> {
         let mut handover = Handover::new(app, live, body);
         if Need::of(app, self.desired, self.member, Some(live)).action == Action::Adopt {
             handover = handover.adopt();
+        } else if !self.need.same_manifest {
+            handover = handover.end_sharing();
         }
         if self.resource().scalable { handover.release_replicas() } else { handover }
     }

@@ -1,7 +1,7 @@
 //! What a write would do, by dry runs.
 
 use moorline_plan::{Diff, fields::names_immutable_field};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Examined, MAX_TRIES, ONLY_IF_ABSENT, PAUSE, Trouble, Writer};
 use crate::{
@@ -67,7 +67,13 @@ impl Writer<'_> {
                     self.full_handover(examined, &body, self.need.same_manifest).predict(&mut after);
                 self.keep_replicas(before, &mut after);
                 // A field that leaves may have a default, which only the server knows.
-                if handed_over { session.call(&object.put(&after)).await.unwrap_or(after) } else { after }
+                match handed_over {
+                    true => match session.call(&object.patch(&overwriting(before, &after))).await {
+                        Err(error) if error.is_conflict() || error.ends_run() => return Err(error),
+                        defaulted => defaulted.unwrap_or(after),
+                    },
+                    false => after,
+                }
             }
             Err(error) if error.code() == Some(422) && !only_immutable_fields(&error) => {
                 let handover = self.full_handover(examined, &body, true);
@@ -97,6 +103,16 @@ impl Trouble {
     pub(crate) fn is_immutable(&self) -> bool {
         matches!(self, Self::Api(error) if only_immutable_fields(error))
     }
+}
+
+/// The JSON patch that puts `after` in the place of `before`. A `PUT` would need a right that an apply does not.
+fn overwriting(before: &Value, after: &Value) -> Vec<Value> {
+    let dropped = before.as_object().into_iter().flatten().filter(|(key, _)| after.get(key).is_none());
+    let dropped = dropped.map(|(key, _)| json!({"op": "remove", "path": format!("/{key}")}));
+    let fields = after.as_object().into_iter().flatten();
+    dropped
+        .chain(fields.map(|(key, value)| json!({"op": "add", "path": format!("/{key}"), "value": value})))
+        .collect()
 }
 
 fn only_immutable_fields(error: &ApiError) -> bool {

@@ -220,3 +220,15 @@ async fn status_and_list_tell_of_an_app() {
         [(&rig.app, 2)]
     );
 }
+
+#[tokio::test]
+async fn a_job_that_failed_in_an_earlier_run_says_how_to_run_it_again() {
+    let rig = Rig::new("job").await;
+    let job = format!(
+        "{{apiVersion: batch/v1, kind: Job, metadata: {{name: task}}, spec: {{backoffLimit: 0, template: {{metadata: \
+         {{annotations: {{{}: fail}}}}, spec: {{restartPolicy: Never, containers: [{{name: a, image: a}}]}}}}}}}}",
+        moorline_sandbox::node::OUTCOME
+    );
+    assert!(!rig.error(&job).await.to_string().contains("delete it to run it again"));
+    assert!(rig.error(&job).await.to_string().contains("delete it to run it again"));
+}

@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering},
     },
+    time::Duration,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -16,7 +17,10 @@ use kube::{
     api::{PostParams, WatchParams},
     config::Kubeconfig,
 };
-use moorline_engine::connect::{Connection, Error, Options};
+use moorline_engine::{
+    ApiError, Cluster,
+    connect::{Connection, Error, Options},
+};
 use moorline_sandbox::{
     Access,
     testing::{self, PATIENCE, Proxy, Verdict},
@@ -118,6 +122,39 @@ async fn a_failing_plugin_is_explained_without_its_output() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_plugin_that_hangs_is_given_up() {
+    let (mut config, directory) = (kubeconfig(testing::shared()), TempDir::new().unwrap());
+    config["users"][0]["user"] = plugin(&directory, "exec sleep 3600");
+    let path = directory.path().join("config");
+    fs::write(&path, config.to_string()).unwrap();
+    let mut options = Options::for_file(path);
+    options.plugin_timeout = Some(Duration::from_secs(1));
+    let error = Connection::open(&options).await.unwrap_err();
+    assert!(!error.is_usage() && error.to_string().contains("sh gave none within 1 s"), "{error}");
+}
+
+#[tokio::test]
+async fn a_plugin_is_run_again_only_once_its_token_has_expired() {
+    let (namespace, directory) = (testing::namespace("expiry").await, TempDir::new().unwrap());
+    let mut config = kubeconfig(&namespace.service_account("robot", &[]).await);
+    let token = config["users"][0]["user"]["token"].take();
+    let giving = |token: &Value, year: &str| {
+        let expiry = format!("{year}-01-01T00:00:00Z");
+        plugin(&directory, &printing(&json!({"token": token, "expirationTimestamp": expiry})))
+    };
+    config["users"][0]["user"] = giving(&json!("expired"), "2001");
+    let connection = open(&directory, &config).await.unwrap();
+
+    plugin(&directory, "echo please log in >&2; exit 1");
+    let error = Cluster::new(connection.client()).capabilities().await.unwrap_err();
+    assert!(matches!(&error, ApiError::Client(why) if why.contains("please log in")), "{error:?}");
+    giving(&token, "2999");
+    assert!(name(connection.client()).await.ends_with(":robot"));
+    plugin(&directory, "exit 1");
+    assert!(name(connection.client()).await.ends_with(":robot"));
 }
 
 #[tokio::test]

@@ -44,6 +44,24 @@ async fn budget() {
 }
 
 #[tokio::test]
+async fn what_a_failed_run_never_made_adds_nothing_to_the_budget() {
+    let rig = Rig::new("guard").await;
+    let all = config_maps("a b c d e f g h i j k l");
+    rig.apply(&all).await;
+    rig.error(&all.replace("name:", "namespace: $NS-missing, name:")).await;
+    assert_eq!(rig.refusals(&config_maps("a")).await[0].flag(), "--max-prune 11");
+}
+
+#[tokio::test]
+async fn a_misspelt_namespace_is_put_right_with_no_flag() {
+    let rig = Rig::new("guard").await;
+    let invalid = rig.error_with(&config_maps("a"), |options| options.namespace = "My_Shop".to_owned()).await;
+    assert!(matches!(invalid, Error::Input(_)), "{invalid}");
+    rig.error_with(&config_maps("a"), |options| options.namespace.push_str("-missing")).await;
+    assert_eq!(rig.apply(&config_maps("a")).await.created, 1);
+}
+
+#[tokio::test]
 async fn empty() {
     let rig = Rig::new("guard").await;
     rig.apply(&config_maps("a")).await;

@@ -103,3 +103,32 @@ async fn no_event_or_error_holds_a_secrets_value() {
         assert!(!said.contains(spelling), "{said}");
     }
 }
+
+#[tokio::test]
+async fn what_is_in_a_namespace_that_is_going_shows_as_new() {
+    let rig = Rig::new("preview").await;
+    let input = "{apiVersion: v1, kind: Namespace, metadata: {name: $NS-inner}}\n".to_owned()
+        + &config_maps("a")
+            .replace("name: a", "name: a, namespace: $NS-inner, finalizers: [example.com/slow]");
+    rig.apply(&input).await;
+    rig.remove("/api/v1/namespaces/$NS-inner").await;
+    assert_eq!(rig.diff(&input).await.into_result().unwrap().created, 2);
+}
+
+#[tokio::test]
+async fn a_reader_is_told_why_there_is_no_diff() {
+    let mut rig = Rig::new("preview").await;
+    let reader = moorline_sandbox::testing::Grant::new(&["get", "list"], &["*"], &["*"]);
+    rig.cluster = crate::support::cluster(&rig.ns.user("reader", &[reader]).await);
+    let report = rig.diff(&config_maps("a")).await;
+    assert!(report.failures[0].message.contains("a dry run takes the same rights"), "{report:?}");
+}
+
+#[tokio::test]
+async fn a_value_that_ran_into_its_key_is_not_shown() {
+    let rig = Rig::new("preview").await;
+    let report =
+        rig.diff("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password:canary}}").await;
+    let error = report.error.unwrap().to_string();
+    assert!(error.contains("is a space missing") && !error.contains("canary"), "{error}");
+}

@@ -126,6 +126,20 @@ impl<'a> Handover<'a> {
         self
     }
 
+    /// Ends the share in our fields that an apply of the same values gave another tool, so that they can leave.
+    #[must_use]
+    pub fn end_sharing(mut self) -> Self {
+        let appliers = self.others.iter_mut().filter(|(entry, _)| {
+            entry.operation == "Apply"
+                && entry.subresource.is_empty()
+                && APPLIERS.contains(&entry.manager.as_str())
+        });
+        for (_, fields) in appliers {
+            self.changed |= set::subtract(fields, &self.ours);
+        }
+        self
+    }
+
     /// Lets go of `spec.replicas` if the manifest no longer sets it, so that the count stays as it is.
     #[must_use]
     pub fn release_replicas(mut self) -> Self {

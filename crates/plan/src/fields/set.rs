@@ -44,6 +44,19 @@ pub(crate) fn take(set: &mut Value, path: &[impl AsRef<str>]) -> Option<Value> {
     Some(taken)
 }
 
+/// Takes out of `set` what is in `other` too. Says whether there was any.
+pub(crate) fn subtract(set: &mut Value, other: &Value) -> bool {
+    let Some(set) = set.as_object_mut() else { return false };
+    let mut changed = false;
+    set.retain(|key, subset| {
+        let Some(other) = other.get(key) else { return true };
+        let is_shared = if is_empty(subset) { is_empty(other) } else { subtract(subset, other) };
+        changed |= is_shared;
+        !(is_shared && is_empty(subset))
+    });
+    changed
+}
+
 /// Whether `key` names this item of a list. A key that the item leaves to its default matches.
 pub(crate) fn names_item(key: &str, item: &Value) -> bool {
     match (key.split_at_checked(2), key.get(2..).and_then(|json| serde_json::from_str(json).ok())) {
@@ -68,7 +81,10 @@ pub(crate) fn select<'a>(parent: &'a Value, key: &str) -> Option<&'a Value> {
 pub(crate) fn remove_from(object: &mut Value, dropped: &Value, kept: &[&Value]) {
     for (key, subset) in children(dropped) {
         let kept: Vec<_> = kept.iter().filter_map(|set| set.get(key)).collect();
-        let whole = kept.is_empty() && (is_empty(subset) || subset.get(".").is_some());
+        let names_itself = |set: &Value| is_empty(set) || set.get(".").is_some();
+        // An item goes with its owner, even if others own fields in it.
+        let is_kept = kept.iter().any(|set| key.starts_with("f:") || names_itself(set));
+        let whole = names_itself(subset) && !is_kept;
         let child = match (&mut *object, key.strip_prefix("f:")) {
             (Value::Object(fields), Some(name)) if whole => fields.remove(name).and(None),
             (Value::Object(fields), Some(name)) => fields.get_mut(name),

@@ -1,14 +1,17 @@
 //! Objects that no record lists.
 
 use moorline_engine::{Action, Event, Readiness};
-use moorline_sandbox::{node, testing::Program};
+use moorline_sandbox::{
+    node,
+    testing::{Grant, Program},
+};
 use serde_json::json;
 
 use super::{
     after, assert_moved_in, assert_owned_by, before, identities,
     tools::{helm, kubectl},
 };
-use crate::support::{Rig, allow, config_maps, deployment};
+use crate::support::{Rig, allow, cluster, config_maps, deployment};
 
 async fn adopt_from_kubectl(arguments: &str) {
     let rig = Rig::new("adopt").await;
@@ -59,6 +62,33 @@ async fn a_key_that_kubectl_applied_as_string_data_leaves_when_it_is_dropped() {
     for path in ["secrets/client", "secrets/server"] {
         assert_eq!(rig.get(path).await["data"], json!({"a": "YQ=="}), "{path}");
     }
+}
+
+#[tokio::test]
+async fn the_diff_of_an_adoption_has_no_defaults_after_a_hand_edit_nor_without_the_right_to_update() {
+    let mut rig = Rig::new("adopt").await;
+    kubectl(&rig, "create", &deployment("web", "", "", "").replace("name: main", "name: old"));
+    let edit = json!({"op": "add", "path": "/spec/template/spec/containers/0/args", "value": ["x"]});
+    rig.patch("deployments/web", json!([edit])).await;
+    let user = rig.ns.user("ci", &[Grant::new(&["get", "list", "patch"], &["*"], &["*"])]).await;
+    rig.cluster = cluster(&user);
+
+    let preview = rig.diff(&deployment("web", "", "", "")).await;
+    let paths: Vec<_> = preview.diffs[0].fields.iter().map(|field| field.path.as_str()).collect();
+    let containers = ["old", "main"].map(|name| format!("spec.template.spec.containers[name={name}]"));
+    assert_eq!(paths, [r#"metadata.labels["moorline.dev/app"]"#, &containers[0], &containers[1]]);
+}
+
+#[tokio::test]
+async fn a_dropped_field_leaves_although_the_old_pipeline_ran_once_more() {
+    let rig = Rig::new("adopt").await;
+    let old = config_maps("a").replace("{value", "{dropped: x, value");
+    rig.apply(&old).await;
+    kubectl(&rig, "apply --server-side", &old.replace("{dropped", "{added: x, dropped"));
+    assert_eq!(rig.diff(&config_maps("a")).await.diffs[0].fields[0].path, "data.dropped");
+    rig.apply(&config_maps("a")).await;
+    assert_eq!(rig.get("configmaps/a").await["data"], json!({"added": "x", "value": "0"}));
+    rig.assert_settled(&config_maps("a")).await;
 }
 
 #[tokio::test]
