@@ -11,6 +11,7 @@ mod render;
 mod sandbox;
 mod stack;
 mod status;
+mod sync;
 
 use crate::{error::Error, exit::Exit, flags::ConnectionFlags, output::Console, signals::Signals};
 
@@ -32,6 +33,7 @@ pub(crate) enum Command {
     Delete(delete::Args),
     Migrate(migrate::Args),
     Stack(stack::Args),
+    Sync(Box<sync::Args>),
     Sandbox(sandbox::Args),
     Completions(completions::Args),
 }
@@ -48,16 +50,18 @@ impl Command {
             Self::Delete(args) => Ok(delete::run(args, context).await),
             Self::Migrate(args) => migrate::run(args, context).await,
             Self::Stack(args) => stack::run(args, context).await,
+            Self::Sync(args) => sync::run(*args, context).await,
             Self::Sandbox(args) => sandbox::run(args, context).await,
             Self::Completions(args) => Ok(completions::run(&args, context)),
         }
     }
 
     /// What is logged unless the user says otherwise. Only a command that runs as a service logs anything.
-    pub(crate) fn default_log_filter(&self) -> Option<&'static str> {
+    pub(crate) fn default_log_filter(&self) -> Result<Option<String>, Error> {
         match self {
-            Self::Stack(args) if args.is_service() => Some("warn,moorline_stacks=info"),
-            _ => None,
+            Self::Sync(_) => sync::log_filter().map(Some),
+            Self::Stack(args) if args.is_service() => Ok(Some("warn,moorline_stacks=info".to_owned())),
+            _ => Ok(None),
         }
     }
 }

@@ -84,7 +84,7 @@ fn parse() -> Cli {
 }
 
 fn run(cli: Cli, console: &Console) -> Result<Exit, Error> {
-    cli.log.install(cli.command.default_log_filter())?;
+    cli.log.install(cli.command.default_log_filter()?.as_deref())?;
     let cannot_start = |cause| Error::aborted(format!("cannot start: {cause}"));
     let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
     let result = runtime.block_on(async {

@@ -17,6 +17,7 @@ mod hooks;
 mod import;
 mod input;
 mod inventory;
+mod leftovers;
 mod migrate;
 mod options;
 mod planning;

@@ -21,7 +21,7 @@ pub(super) fn apply(workload: &Workload, access: &Access, home: &Path) -> Result
     Ok(Sample { time: namespaces.time + objects.time, ..objects })
 }
 
-fn send(objects: &[Value], access: &Access, home: &Path) -> Result<Sample> {
+pub(super) fn send(objects: &[Value], access: &Access, home: &Path) -> Result<Sample> {
     let kubeconfig: Value = serde_json::from_slice(&fs::read(access.kubeconfig())?)?;
     let field = |pointer| kubeconfig.pointer(pointer).and_then(Value::as_str).context(pointer);
     let authority = BASE64_STANDARD.decode(field("/clusters/0/cluster/certificate-authority-data")?)?;

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. The method is in `docs/benchmarks.md`.
 
 mod cases;
+mod daemon;
 mod floor;
 mod ready;
 mod report;
@@ -50,6 +51,12 @@ enum Case {
     Crowded,
     /// From the last object's readiness to the exit
     Ready,
+    /// The daemon with a directory of four objects for each of `--objects` namespaces
+    Fleet,
+    /// The daemon with a tenth of those, over 500 commits
+    Soak,
+    /// The daemon's requests and watches for each app
+    Cost,
 }
 
 /// What every case needs.
@@ -79,6 +86,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             Case::Large => cases::large(&bench).await?,
             Case::Crowded => cases::crowded(&bench).await?,
             Case::Ready => ready::run(&bench).await?,
+            Case::Fleet => daemon::fleet(&bench).await?,
+            Case::Soak => daemon::soak(&bench).await?,
+            Case::Cost => daemon::cost(&bench).await?,
         };
         println!("{table}");
     }

@@ -34,7 +34,7 @@ pub(super) fn measure(command: &mut Command) -> Result<Sample> {
     let memory = thread::spawn(move || {
         let mut peak = 0;
         while exited.recv_timeout(MEMORY_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            peak = peak.max(high_water_kib(pid).unwrap_or_default());
+            peak = peak.max(memory_kib(pid, "VmHWM").unwrap_or_default());
         }
         peak
     });
@@ -48,7 +48,7 @@ pub(super) fn measure(command: &mut Command) -> Result<Sample> {
 }
 
 /// `getrusage` will not do: a child's figure there starts from its parent's.
-fn high_water_kib(pid: u32) -> Option<u64> {
+pub(super) fn memory_kib(pid: u32, field: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
+    status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
 }

@@ -62,7 +62,7 @@ impl Workload {
     }
 }
 
-fn service(name: &str, namespace: &str) -> [Value; KINDS] {
+pub(super) fn service(name: &str, namespace: &str) -> [Value; KINDS] {
     let labels = json!({"app.kubernetes.io/name": name});
     let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
     let container = json!({

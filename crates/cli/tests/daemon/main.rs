@@ -1,0 +1,15 @@
+//! `moorline sync` as a real process, with real git repositories and a real API server.
+
+#![cfg(test)]
+
+mod browser;
+mod compatibility;
+mod identity;
+mod project;
+mod replicas;
+mod rig;
+mod safety;
+mod scheduling;
+mod ssh;
+mod waybills;
+mod web;

@@ -1,0 +1,133 @@
+//! The page and the routes, as a client without a browser sees them.
+
+use std::fs;
+
+use moorline_sandbox::testing;
+use reqwest::Method;
+use ring::hmac;
+
+use crate::rig::*;
+
+#[tokio::test]
+async fn the_page_puts_failures_first_escapes_text_and_hides_secrets() {
+    let (fine, broken) = (Team::enabled("a-fine").await, Team::enabled("z-broken").await);
+    let repository = Repository::new();
+    repository.write(&fine, "a.yaml", config_map("a", "<b>bold</b>")).write(
+        &fine,
+        "s.yaml",
+        secret("s", "hunter2-old"),
+    );
+    repository.write(&broken, "<i>.yaml", config_map("a", "1") + "dtaa: {}\n").write("<u>", "a.yaml", "");
+    repository.commit_as("<script>alert(1)</script>");
+    let daemon = Daemon::start(&repository, &["--log-format=json"]);
+    daemon.reaches(fine.name(), "ready").await;
+    let problem = daemon.reaches(broken.name(), "failed").await["problems"][0].clone();
+    assert_eq!(
+        (&problem["file"], &problem["line"]),
+        (&format!("{}/<i>.yaml", broken.name()).into(), &7.into())
+    );
+
+    let mut shown = daemon.get(&format!("/ns/{}", fine.name())).await.1;
+    let commit =
+        repository.write(&fine, "s.yaml", secret("s", "hunter2-new")).commit_as("<script>again</script>");
+    let app = daemon.reaches_at(fine.name(), "ready", &commit).await;
+    assert!(app["last_change"]["diffs"][0]["diff"].to_string().contains("data.value"), "{app}");
+    for path in [
+        "/",
+        "/?q=%22%3E%3Cq%3E",
+        "/ns/%3Cq%3E",
+        "/ns/%3Cu%3E",
+        &format!("/ns/{}", fine.name()),
+        &format!("/ns/{}", broken.name()),
+    ] {
+        shown += &daemon.get(path).await.1;
+    }
+    for markup in ["<script>a", "<b>bold", "<i>", "<u>", "<q>"] {
+        assert!(!shown.contains(markup), "{markup}");
+    }
+    assert!(shown.contains("bold") && shown.contains("alert(1)"));
+    let everything = format!("{shown}{app}{}{}", daemon.log(), daemon.get("/__/metrics").await.1);
+    assert!(!everything.contains("hunter2") && !everything.contains("aHVudGVyMi"));
+
+    assert_eq!(daemon.overview().await["apps"][0]["name"], broken.name());
+    let filtered = daemon.get("/?q=A-FINE").await.1;
+    assert!(filtered.contains(fine.name()) && !filtered.contains(broken.name()));
+    assert_eq!(daemon.get("/ns/absent").await.0, 404);
+    let lines: Vec<serde_json::Value> =
+        daemon.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|line| line["app"] == broken.name() && line["level"] == "WARN"));
+}
+
+#[tokio::test]
+async fn a_signed_webhook_fetches_at_once_and_no_other_site_may_post() {
+    let (team, repository) = (Team::enabled("hook").await, Repository::new());
+    repository.write(&team, "a.yaml", config_map("a", "1")).commit();
+    let file = repository.beside("secret");
+    fs::write(&file, "open sesame\r\n").unwrap();
+    let flags = [
+        "--app=hook",
+        "--repo",
+        &repository.url(),
+        "--poll=1h",
+        "--webhook-secret-file",
+        file.to_str().unwrap(),
+    ];
+    let daemon = Launch::bare(testing::shared().kubeconfig()).args(flags).start();
+    daemon.reaches(team.name(), "ready").await;
+    repository.write(&team, "a.yaml", config_map("a", "2")).commit();
+
+    let post = |path| daemon.request(Method::POST, path);
+    let signed = |secret: &str, body: Vec<u8>| {
+        let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &body);
+        post("/api/v1/webhook")
+            .header("X-Hub-Signature-256", format!("sha256={}", hex::encode(signature)))
+            .body(body)
+    };
+    let form =
+        |body: String| post("/run").header("Content-Type", "application/x-www-form-urlencoded").body(body);
+    let refused = [
+        (post("/api/v1/webhook"), 401),
+        (signed("guess", b"{}".to_vec()), 401),
+        (post("/api/v1/webhook").header("X-Gitlab-Token", "guess"), 401),
+        (signed("open sesame", vec![b' '; (25 << 20) + 1]), 413),
+        (form("a".repeat((16 << 10) + 1)), 413),
+        (post("/api/v1/forceRun").header("Origin", "https://other.example.com"), 403),
+        (form(String::new()).header("Sec-Fetch-Site", "cross-site"), 403),
+    ];
+    for (request, status) in refused {
+        assert_eq!(Daemon::reply(request).await.0, status);
+    }
+    assert_eq!(daemon.metric("moorline_sync_fetches_total{success=\"true\"}").await, 1.0);
+    assert_eq!(Daemon::reply(signed("open sesame", vec![b' '; 1 << 20])).await.0, 202);
+    team.gets("a", "2").await;
+    repository.write(&team, "a.yaml", config_map("a", "3")).commit();
+    assert_eq!(Daemon::reply(post("/api/v1/webhook").header("X-Gitlab-Token", "open sesame")).await.0, 202);
+    team.gets("a", "3").await;
+}
+
+#[tokio::test]
+async fn what_is_kept_of_an_app_is_bounded_and_long_lists_come_in_pages() {
+    let (team, repository) =
+        (Team::with("large", &[ENABLED, ("kube-applier.io/dry-run", "1")]).await, Repository::new());
+    for index in 0..10 {
+        repository.write(
+            &team,
+            &format!("{index}.yaml"),
+            config_map(&format!("c{index}"), &"é".repeat(9000)),
+        );
+    }
+    (0..200).for_each(|index| _ = repository.write(format!("Not_{index}"), "file", ""));
+    repository.commit();
+    let daemon = Daemon::start(&repository, &[]);
+    let change = daemon.reaches(team.name(), "dry-run").await["last_change"].clone();
+    assert!(change["omitted"] == 2 && change["diffs"][0]["diff"].as_str().unwrap().ends_with("(cut short)"));
+    for (page, rows) in [(1, 200), (2, 1), (9, 1)] {
+        assert_eq!(daemon.get(&format!("/?page={page}")).await.1.matches("href=\"/ns/").count(), rows);
+    }
+    for _ in 0..11 {
+        let before = daemon.reaches("Not_0", "off").await["runs"][0].clone();
+        daemon.force("Not_0").await;
+        daemon.until("Not_0", "another run", |app| app["runs"][0] != before).await;
+    }
+    assert_eq!(daemon.app("Not_0").await["runs"].as_array().unwrap().len(), 10);
+}

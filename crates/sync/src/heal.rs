@@ -1,0 +1,58 @@
+//! Self-healing: a run for each app whose objects someone changed in the cluster.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::StreamExt;
+use moorline_engine::{App, Cluster};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{Identity, daemon::Shared, schedule::retry_delay, status::Trigger};
+
+/// Drift that comes back sooner than this after a repair is a fight with some controller.
+const PEACE: Duration = Duration::from_mins(1);
+
+/// A watch, and whom it runs as.
+type Healer = (Identity, AbortOnDropHandle<()>);
+
+#[derive(Default)]
+pub(crate) struct Healers(Mutex<HashMap<Arc<str>, Healer>>);
+
+impl Healers {
+    /// Watches an app, unless it is already watched under this identity.
+    pub(crate) fn watch(
+        &self,
+        shared: &Arc<Shared>,
+        name: &Arc<str>,
+        app: App,
+        identity: &Identity,
+        cluster: &Cluster,
+    ) {
+        let mut healers = self.0.lock();
+        if !shared.settings.self_heal || healers.get(name).is_some_and(|(earlier, _)| earlier == identity) {
+            return;
+        }
+        let (mut drift, shared, app) = (cluster.drift(app), Arc::downgrade(shared), Arc::clone(name));
+        let task = tokio::spawn(async move {
+            let (mut rounds, mut repaired) = (0, Instant::now());
+            while drift.next().await.is_some() {
+                rounds = if repaired.elapsed() < PEACE { rounds + 1 } else { 1 };
+                if rounds > 1 {
+                    tokio::time::sleep(retry_delay(rounds - 1)).await;
+                }
+                let Some(shared) = shared.upgrade() else { return };
+                shared.requests.notice(&app, Trigger::Drift);
+                repaired = Instant::now();
+            }
+        });
+        healers.insert(Arc::clone(name), (identity.clone(), AbortOnDropHandle::new(task)));
+    }
+
+    pub(crate) fn forget(&self, name: &str) {
+        self.0.lock().remove(name);
+    }
+}

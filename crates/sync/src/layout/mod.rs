@@ -1,0 +1,143 @@
+//! Dividing a commit into the targets that are run.
+
+mod namespaces;
+mod policy;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use globset::{Glob, GlobSet};
+
+pub use self::policy::{InvalidKind, parse_bool, parse_kind};
+pub(crate) use self::{
+    namespaces::Namespaces,
+    policy::{ALLOW, ENABLED, MAX_PRUNE, PRUNE_WHITELIST, Policy, VALIDATE, relevant},
+};
+use crate::{Error, Layout, Settings, daemon::Shared, run, source::Snapshot, waybill::Waybill};
+
+/// No directory or app can have this name.
+const PROJECT: &str = "/project";
+
+/// What is scheduled, and given to a replica, as one: a namespace, or a whole project.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub(crate) name: Arc<str>,
+    /// From the top of the repository.
+    pub(crate) path: PathBuf,
+    pub(crate) kind: Kind,
+}
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    Directory,
+    /// A directory that is gone.
+    Orphan,
+    Waybill(Arc<Waybill>),
+    /// With the names of its apps.
+    Project(Vec<Arc<str>>),
+}
+
+impl Target {
+    /// The apps that stand for it on the page.
+    pub(crate) fn apps(&self) -> &[Arc<str>] {
+        match &self.kind {
+            Kind::Project(apps) => apps,
+            _ => std::slice::from_ref(&self.name),
+        }
+    }
+
+    pub(crate) fn waybill(&self) -> Option<&Arc<Waybill>> {
+        match &self.kind {
+            Kind::Waybill(waybill) => Some(waybill),
+            _ => None,
+        }
+    }
+
+    /// Whether it runs without being forced.
+    pub(crate) fn is_automatic(&self) -> bool {
+        self.waybill().is_none_or(|waybill| waybill.spec.auto_apply)
+    }
+
+    /// The time between two runs that skip the shortcut.
+    pub(crate) fn interval(&self, settings: &Settings) -> Option<Duration> {
+        self.waybill().map_or(settings.full_run_interval, |waybill| waybill.interval())
+    }
+
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.path == other.path
+            && match (&self.kind, &other.kind) {
+                (Kind::Directory, Kind::Directory) | (Kind::Orphan, Kind::Orphan) => true,
+                (Kind::Waybill(ours), Kind::Waybill(theirs)) => ours.asks_the_same_as(theirs),
+                (Kind::Project(ours), Kind::Project(theirs)) => ours == theirs,
+                _ => false,
+            }
+    }
+}
+
+/// The directories that the operator selected.
+pub(crate) struct Filters(GlobSet);
+
+impl Filters {
+    pub(crate) fn new(layout: &Layout) -> Result<Self, Error> {
+        let Layout::Directories { filters } = layout else { return Ok(Self(GlobSet::empty())) };
+        let patterns = filters.iter().map(|it| it.trim().trim_start_matches("./").trim_end_matches('/'));
+        let globs: Result<Vec<_>, _> =
+            patterns.filter(|pattern| !pattern.is_empty()).map(Glob::new).collect();
+        globs.and_then(GlobSet::new).map(Self).map_err(|error| Error::Setting(format!("--filter: {error}")))
+    }
+
+    pub(crate) fn admit(&self, directory: &str) -> bool {
+        !directory.starts_with('.') && (self.0.is_empty() || self.0.is_match(directory))
+    }
+}
+
+/// The targets of a commit; `None` if they cannot be told now, in which case the earlier ones stand.
+pub(crate) fn targets(shared: &Shared, snapshot: &Snapshot) -> Option<Vec<Target>> {
+    let base = snapshot.base();
+    match &shared.settings.layout {
+        Layout::Directories { .. } => {
+            let names = snapshot.directories().filter(|name| shared.filters.admit(name));
+            Some(
+                names
+                    .map(|name| Target { name: name.into(), path: base.join(name), kind: Kind::Directory })
+                    .collect(),
+            )
+        }
+        Layout::Waybills => {
+            // The run reports a path that cannot be used.
+            let target = |waybill: Arc<Waybill>| Target {
+                name: waybill.home().into(),
+                path: waybill.path().map(|path| base.join(path)).unwrap_or_default(),
+                kind: Kind::Waybill(waybill),
+            };
+            Some(shared.waybills.in_force()?.into_iter().map(target).collect())
+        }
+        Layout::Project(file) => {
+            let path = base.join(file);
+            let apps = run::project_apps(snapshot, &path);
+            shared.store.update_daemon(|daemon| daemon.layout_error = apps.as_ref().err().cloned());
+            Some(vec![Target { name: PROJECT.into(), path, kind: Kind::Project(apps.ok()?) }])
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filters(list: &str) -> Result<Filters, Error> {
+        Filters::new(&Layout::Directories { filters: list.split(',').map(str::to_owned).collect() })
+    }
+
+    #[test]
+    fn filters_select_directories_however_they_are_typed() {
+        let cases =
+            [("", "ab b1 c"), ("a*", "ab"), ("a?, b[0-9]/,", "ab b1"), ("./c,*b", "ab c"), ("*", "ab b1 c")];
+        for (list, expected) in cases {
+            let filters = filters(list).unwrap();
+            let admitted: Vec<_> =
+                [".github", "ab", "b1", "c"].into_iter().filter(|it| filters.admit(it)).collect();
+            assert_eq!(admitted.join(" "), expected, "{list}");
+        }
+        assert!(filters("a[").is_err());
+    }
+}

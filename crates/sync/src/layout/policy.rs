@@ -1,0 +1,263 @@
+//! What a Namespace's annotations say about its app. One that is malformed is an error, never a default.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+    time::Duration,
+};
+
+use moorline_engine::{Options, Reach, Validation};
+use moorline_manifest::{GroupKind, Origin, Reader};
+
+use crate::{Identity, Settings, identity::is_name, status::Problem};
+
+pub(crate) const ENABLED: &str = "kube-applier.io/enabled";
+const DRY_RUN: &str = "kube-applier.io/dry-run";
+const PRUNE: &str = "kube-applier.io/prune";
+pub(crate) const PRUNE_WHITELIST: &str = "kube-applier.io/prune-whitelist";
+pub(crate) const ALLOW: &str = "moorline.dev/allow";
+pub(crate) const MAX_PRUNE: &str = "moorline.dev/max-prune";
+pub(crate) const VALIDATE: &str = "moorline.dev/validate";
+const SERVICE_ACCOUNT: &str = "moorline.dev/service-account";
+const DELEGATE_SECRET: &str = "moorline.dev/delegate-secret";
+const KNOWN: [&str; 9] =
+    [ENABLED, DRY_RUN, PRUNE, PRUNE_WHITELIST, ALLOW, MAX_PRUNE, VALIDATE, SERVICE_ACCOUNT, DELEGATE_SECRET];
+
+const DEFAULT_PRUNE_LIST: [(&str, &str); 11] = [
+    ("apps", "DaemonSet"),
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+    ("autoscaling", "HorizontalPodAutoscaler"),
+    ("batch", "Job"),
+    ("", "ConfigMap"),
+    ("", "Pod"),
+    ("", "Service"),
+    ("", "ServiceAccount"),
+    ("networking.k8s.io", "Ingress"),
+    ("networking.k8s.io", "NetworkPolicy"),
+];
+
+/// Shorter than the engine's default, so that even the apps that a dead replica had locked move in time.
+const LEASE_AMONG_REPLICAS: Duration = Duration::from_secs(9);
+
+pub(crate) type Annotations = BTreeMap<String, String>;
+
+/// How one namespace's app is run.
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub(crate) dry_run: bool,
+    pub(crate) identity: Identity,
+    pub(crate) options: Options,
+    /// Kinds that someone named, and that the server must therefore serve.
+    pub(crate) named_kinds: BTreeSet<GroupKind>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Settings {
+    /// What the runs of all layouts have in common.
+    pub(crate) fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.timeout = self.run_timeout;
+        options.diff = true;
+        options.prunable.except = self.never_prune.iter().cloned().collect();
+        if self.replicas.is_some() {
+            options.lease = LEASE_AMONG_REPLICAS;
+        }
+        options
+    }
+}
+
+impl Policy {
+    /// The daemon's settings, and the annotations that a Namespace and a Waybill both take.
+    pub(crate) fn new(
+        settings: &Settings,
+        namespace: &str,
+        annotations: &Annotations,
+    ) -> Result<Self, Problem> {
+        let mut options = settings.options();
+        namespace.clone_into(&mut options.namespace);
+        options.reach = Reach::NamespaceAndCluster;
+        let exceptions = |text: &str| {
+            text.split([',', '\n'])
+                .filter(|it| !it.trim().is_empty())
+                .map(str::parse)
+                .collect::<Result<_, _>>()
+        };
+        options.allow = read(annotations, ALLOW, exceptions)?.unwrap_or_default();
+        options.budget = read(annotations, MAX_PRUNE, str::parse)?.unwrap_or_default();
+        options.validation = read(annotations, VALIDATE, validation)?.unwrap_or_default();
+        let (dry_run, identity) = (settings.dry_run, settings.identity.clone());
+        Ok(Self { dry_run, identity, options, named_kinds: BTreeSet::new(), warnings: Vec::new() })
+    }
+
+    /// `None` if the Namespace has not opted in.
+    pub(crate) fn of_namespace(
+        settings: &Settings,
+        namespace: &str,
+        annotations: &Annotations,
+    ) -> Result<Option<Self>, Problem> {
+        if read(annotations, ENABLED, parse_bool)? != Some(true) {
+            return Ok(None);
+        }
+        let mut policy = Self::new(settings, namespace, annotations)?;
+        policy.dry_run |= read(annotations, DRY_RUN, parse_bool)?.unwrap_or(false);
+        policy.options.prune = read(annotations, PRUNE, parse_bool)?.unwrap_or(true);
+        if policy.options.prune {
+            policy.named_kinds = read(annotations, PRUNE_WHITELIST, kinds)?.unwrap_or_default();
+        }
+        policy.options.prunable.only = Some(if policy.named_kinds.is_empty() {
+            DEFAULT_PRUNE_LIST.into_iter().map(|(group, kind)| GroupKind::new(group, kind)).collect()
+        } else {
+            policy.named_kinds.clone()
+        });
+        match (read(annotations, SERVICE_ACCOUNT, name)?, read(annotations, DELEGATE_SECRET, name)?) {
+            (Some(_), Some(_)) => {
+                return Err(Problem::new(format!("set {SERVICE_ACCOUNT} or {DELEGATE_SECRET}, not both")));
+            }
+            (Some(account), None) => policy.identity = Identity::ServiceAccount(account),
+            (None, Some(secret)) => policy.identity = Identity::Delegate(secret),
+            (None, None) => {}
+        }
+        let unknown = annotations.keys().filter(|key| is_ours(key) && !KNOWN.contains(&key.as_str()));
+        policy.warnings =
+            unknown.map(|key| format!("annotation {key} means nothing; is it misspelled?")).collect();
+        Ok(Some(policy))
+    }
+}
+
+fn is_ours(key: &str) -> bool {
+    key.starts_with("kube-applier.io/") || KNOWN.contains(&key)
+}
+
+/// The annotations whose change calls for a run.
+pub(crate) fn relevant(annotations: &Annotations) -> Annotations {
+    annotations
+        .iter()
+        .filter(|(key, _)| is_ours(key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+fn read<T, E: Display>(
+    annotations: &Annotations,
+    key: &str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<Option<T>, Problem> {
+    let value = annotations.get(key).map(|text| parse(text)).transpose();
+    value.map_err(|fault| Problem::new(format!("annotation {key}: {fault}")))
+}
+
+/// A boolean as Go, and so kube-applier, spells it.
+pub fn parse_bool(text: &str) -> Result<bool, String> {
+    match text {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),
+        _ => Err(format!("{text:?} is neither \"true\" nor \"false\"")),
+    }
+}
+
+/// Text that does not name a type.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0:?} is not of the form group/version/Kind, such as core/v1/ConfigMap")]
+pub struct InvalidKind(String);
+
+/// An entry of a prune list: `group/version/Kind`, where the core group is `core`. The version plays no part.
+pub fn parse_kind(text: &str) -> Result<GroupKind, InvalidKind> {
+    match text.trim().split('/').collect::<Vec<_>>()[..] {
+        [group, version, kind] if ![group, version, kind].contains(&"") => {
+            Ok(GroupKind::new(if group == "core" { "" } else { group }, kind))
+        }
+        _ => Err(InvalidKind(text.to_owned())),
+    }
+}
+
+fn kinds(yaml: &str) -> Result<BTreeSet<GroupKind>, String> {
+    let malformed =
+        || format!("{yaml:?} is not a YAML list, such as [core/v1/ConfigMap, apps/v1/Deployment]");
+    let mut documents =
+        Reader::new().document(yaml, &Origin::new("")).into_result().map_err(|_| malformed())?;
+    let Some(list) = documents.pop() else { return Ok(BTreeSet::new()) };
+    let entries: Vec<String> = serde_json::from_value(list.value).map_err(|_| malformed())?;
+    entries.iter().map(|entry| parse_kind(entry).map_err(|error| error.to_string())).collect()
+}
+
+fn validation(text: &str) -> Result<Validation, String> {
+    match text {
+        "strict" => Ok(Validation::Strict),
+        "warn" => Ok(Validation::Warn),
+        _ => Err(format!("{text:?} is neither \"strict\" nor \"warn\"")),
+    }
+}
+
+fn name(text: &str) -> Result<String, String> {
+    is_name(text).then(|| text.to_owned()).ok_or_else(|| format!("{text:?} is not the name of an object"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Source;
+
+    fn policy(global_dry_run: bool, pairs: &[(&str, &str)]) -> Result<Option<Policy>, Problem> {
+        let settings = Settings { dry_run: global_dry_run, ..Settings::new(Source::Checkout("/".into())) };
+        let pairs =
+            [(ENABLED, "true")].iter().chain(pairs).map(|(key, value)| (key.to_string(), value.to_string()));
+        Policy::of_namespace(&settings, "team", &pairs.collect())
+    }
+
+    fn prune_list(yaml: &str) -> Vec<String> {
+        let policy = policy(false, &[(PRUNE_WHITELIST, yaml)]).unwrap().unwrap();
+        policy.options.prunable.only.unwrap().iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn a_malformed_annotation_is_an_error_that_names_it() {
+        let cases = [
+            (ENABLED, "yes"),
+            (DRY_RUN, "ture"),
+            (DRY_RUN, ""),
+            (PRUNE, "no"),
+            (PRUNE_WHITELIST, "core/v1/Pod"),
+            (PRUNE_WHITELIST, "[v1/Pod]"),
+            (PRUNE_WHITELIST, "[core/v1/Pod"),
+            (PRUNE_WHITELIST, "- [core/v1/Pod]"),
+            (ALLOW, "everything"),
+            (MAX_PRUNE, "lots"),
+            (VALIDATE, "off"),
+            (SERVICE_ACCOUNT, ""),
+            (SERVICE_ACCOUNT, "other:admin"),
+            (DELEGATE_SECRET, "../../other/secrets/token"),
+        ];
+        for (key, value) in cases {
+            assert!(policy(false, &[(key, value)]).unwrap_err().message.contains(key), "{key}: {value}");
+        }
+    }
+
+    #[test]
+    fn the_prune_list_is_read_in_either_style_and_ignores_versions() {
+        for yaml in
+            ["- core/v1/Secret\r\n- batch/v1beta1/CronJob\r\n", "[\"batch/v1/CronJob\", core/v1/Secret]"]
+        {
+            assert_eq!(prune_list(yaml), ["Secret", "CronJob.batch"]);
+        }
+        for yaml in ["", "[]", " \n"] {
+            assert_eq!(prune_list(yaml).len(), 11, "{yaml:?}");
+        }
+        assert!(policy(false, &[(PRUNE, "F"), (PRUNE_WHITELIST, "unused")]).is_ok());
+    }
+
+    #[test]
+    fn an_annotation_cannot_turn_the_global_dry_run_off() {
+        for (global, annotation, expected) in [(true, "false", true), (false, "1", true), (false, "0", false)]
+        {
+            assert_eq!(policy(global, &[(DRY_RUN, annotation)]).unwrap().unwrap().dry_run, expected);
+        }
+    }
+
+    #[test]
+    fn a_namespace_must_opt_in_and_hears_of_misspelled_keys() {
+        assert!(policy(false, &[(ENABLED, "False"), (PRUNE, "?")]).unwrap().is_none());
+        let warnings = policy(false, &[("kube-applier.io/dryrun", "true")]).unwrap().unwrap().warnings;
+        assert!(warnings[0].contains("kube-applier.io/dryrun"));
+    }
+}

@@ -1,0 +1,90 @@
+//! What lies in the cluster outside git: objects that kube-applier left, and apps whose directory is gone.
+//!
+//! Looking costs a list for each kind, and nothing waits for the answer. So it is done between runs.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
+
+use moorline_engine::{ObjectId, Prunable};
+use parking_lot::Mutex;
+
+use crate::{Identity, daemon::Shared};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// From this many namespaces on, one list of the whole cluster is cheaper than one for each.
+const MANY: usize = 20;
+const MOST_LISTED: usize = 500;
+
+/// The namespaces that are yet to be looked at.
+#[derive(Default)]
+pub(crate) struct Survey(Mutex<BTreeMap<Arc<str>, (Identity, Prunable)>>);
+
+impl Survey {
+    /// `prunable` are the kinds that kube-applier would have deleted.
+    pub(crate) fn ask(&self, namespace: &Arc<str>, identity: Identity, prunable: Prunable) {
+        self.0.lock().insert(Arc::clone(namespace), (identity, prunable));
+    }
+
+    pub(crate) fn forget(&self, namespace: &str) {
+        self.0.lock().remove(namespace);
+    }
+
+    pub(crate) async fn follow(&self, shared: &Shared) -> Infallible {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            if self.0.lock().is_empty() || shared.store.is_busy() {
+                continue;
+            }
+            self.look_everywhere(shared).await;
+            let next = || self.0.lock().pop_first();
+            while let Some((namespace, (identity, prunable))) = next() {
+                let Ok(cluster) = identity.cluster(shared, &namespace).await else { continue };
+                match cluster.applied_by_kubectl(Some(&namespace), &prunable).await {
+                    Ok(found) => show(shared, &namespace, found),
+                    Err(error) => tracing::debug!(app = &*namespace, %error, "cannot look for leftovers"),
+                }
+            }
+        }
+    }
+
+    /// Serves at once the namespaces that share the daemon's identity and one list of kinds, if it may.
+    async fn look_everywhere(&self, shared: &Shared) {
+        let mut alike = HashMap::<_, (Prunable, Vec<_>)>::new();
+        for (namespace, (_, prunable)) in
+            self.0.lock().iter().filter(|(_, asked)| asked.0 == Identity::Daemon)
+        {
+            let group = alike.entry(prunable.only.clone()).or_insert_with(|| (prunable.clone(), Vec::new()));
+            group.1.push(Arc::clone(namespace));
+        }
+        for (prunable, namespaces) in alike.into_values().filter(|(_, namespaces)| namespaces.len() >= MANY) {
+            let Ok(found) = shared.cluster.applied_by_kubectl(None, &prunable).await else { return };
+            for namespace in namespaces {
+                self.forget(&namespace);
+                show(
+                    shared,
+                    &namespace,
+                    found.iter().filter(|id| *id.namespace == *namespace).cloned().collect(),
+                );
+            }
+        }
+    }
+}
+
+fn show(shared: &Shared, namespace: &str, mut found: Vec<ObjectId>) {
+    shared.store.update(namespace, |app| {
+        found.retain(|id| app.object(id).is_none());
+        found.truncate(MOST_LISTED);
+        app.leftovers = found;
+    });
+}
+
+/// The namespaces in which an earlier daemon of this name left an inventory; none if they may not be listed.
+pub(crate) async fn inventories(shared: &Shared) -> Vec<String> {
+    let apps = shared.cluster.apps(None).await.unwrap_or_default().into_iter().map(|summary| summary.app);
+    let ours = apps.filter(|app| app.name() == shared.settings.app && shared.filters.admit(app.namespace()));
+    ours.map(|app| app.namespace().to_owned()).collect()
+}

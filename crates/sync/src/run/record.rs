@@ -1,0 +1,230 @@
+//! Writing what one app's run does into the store, the metrics and the log.
+
+use std::{sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use moorline_engine::{self as engine, Diff, Event, Fate, Plan, Report};
+
+use super::{Job, Outcome, diff};
+use crate::status::{
+    Action, AppStatus, Commit, ObjectStatus, Problem, Readiness, RunRecord, State, Trigger, shorten,
+};
+
+const RUNS_KEPT: usize = 10;
+const MOST_PROBLEMS: usize = 50;
+const LONGEST_LINE: usize = 500;
+
+pub(super) struct Recorder<'a> {
+    job: &'a Job,
+    app: &'a str,
+    commit: Arc<Commit>,
+    started: (Timestamp, Instant),
+    planned: bool,
+    diffs: Vec<Arc<Diff>>,
+    pub(super) identity: Option<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(super) fn new(job: &'a Job, app: &'a str, commit: Arc<Commit>) -> Self {
+        let started = (Timestamp::now(), Instant::now());
+        Self {
+            job,
+            app,
+            commit,
+            started,
+            planned: false,
+            diffs: Vec::new(),
+            identity: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(super) fn note(&mut self, event: &Event) {
+        let (shared, trigger) = (&self.job.shared, self.job.request.trigger);
+        match event {
+            Event::Planned(_) => self.planned = true,
+            Event::Diff(diff) => return self.diffs.push(Arc::clone(diff)),
+            // Whoever looks at a rollout that hangs wants to see what set it off.
+            Event::Waiting => return self.show_change(false),
+            _ => {}
+        }
+        shared.store.update(self.app, |app| match event {
+            Event::Planned(plan) => lay_out(app, plan),
+            Event::Applied { object, action } => app.object(object).into_iter().for_each(|object| {
+                object.action = Some(in_kubectl_terms(*action));
+            }),
+            Event::Readiness { object, readiness } => {
+                let shown = match readiness {
+                    engine::Readiness::Ready => Readiness::Ready,
+                    engine::Readiness::Accepted => Readiness::Accepted,
+                    engine::Readiness::Pending(_) => Readiness::Waiting,
+                    engine::Readiness::Failed(_) => Readiness::Failed,
+                };
+                set(app, object, shown, readiness.reason().unwrap_or_default());
+                let awaited = match readiness {
+                    engine::Readiness::Pending(reason) => Some(format!("{object}: {reason}")),
+                    // The line must not go on naming an object that is no longer awaited.
+                    _ if app.summary.message.starts_with(&format!("{object}: ")) => {
+                        let other = app.objects.iter().find(|it| it.readiness == Readiness::Waiting);
+                        other.map(|it| format!("{}: {}", it.id, it.message))
+                    }
+                    _ => None,
+                };
+                if let Some(awaited) = awaited {
+                    self.wait(app, trigger, awaited);
+                }
+            }
+            Event::LockBusy { holder } => self.wait(app, trigger, format!("locked by {holder}")),
+            Event::Retrying { reason } => self.wait(app, trigger, format!("trying again: {reason}")),
+            Event::Failed(failure) => set(app, &failure.object, Readiness::Failed, &failure.message),
+            Event::Skipped { object, after } => {
+                set(app, object, Readiness::Unknown, &format!("skipped after {after}"))
+            }
+            Event::Deleting { object } => set(app, object, Readiness::Waiting, "being deleted"),
+            Event::Removed(removal) if removal.fate == Fate::Delete => {
+                set(app, &removal.object, Readiness::Gone, "");
+                app.object(&removal.object)
+                    .into_iter()
+                    .for_each(|object| object.action = Some(Action::Pruned));
+            }
+            Event::Removed(removal) => set(app, &removal.object, Readiness::Kept, &removal.reason),
+            _ => {}
+        });
+    }
+
+    fn show_change(&self, dry_run: bool) {
+        let store = &self.job.shared.store;
+        let objects = store.read(self.app, |app, _| app.objects.clone()).filter(|_| self.planned);
+        let change = objects.and_then(|objects| diff::change(&self.diffs, &objects, &self.commit, dry_run));
+        store.update(self.app, |app| {
+            app.last_change = change.or(app.last_change.take().filter(|earlier| !earlier.dry_run));
+        });
+    }
+
+    /// A retry leaves the failure on show, so that an alert on it does not flap.
+    fn wait(&self, app: &mut AppStatus, trigger: Trigger, message: String) {
+        if trigger.is_urgent() || app.summary.state.success() != Some(false) {
+            (app.summary.state, app.summary.message) = (State::Waiting, shorten(message, LONGEST_LINE));
+            (app.summary.commit, app.problems) = (Some(Arc::clone(&self.commit)), Vec::new());
+        }
+    }
+
+    /// `report` is the engine's, if the run got that far.
+    pub(super) fn finish(mut self, outcome: &Outcome, report: Option<&Report>) {
+        let (shared, trigger, seconds) =
+            (&self.job.shared, self.job.request.trigger, self.started.1.elapsed().as_secs_f64());
+        let message = shorten(outcome.message.clone(), LONGEST_LINE);
+        self.warnings.extend(report.into_iter().flat_map(|report| report.warnings.iter().cloned()));
+        self.count(outcome, report, seconds);
+        self.show_change(outcome.dry_run);
+        shared.store.update(self.app, |app| {
+            let (state, commit, started) = (outcome.state, Arc::clone(&self.commit), self.started.0);
+            // Retries that fail alike share a line, or they would push out the run that broke the app.
+            app.runs.pop_front_if(|last| {
+                [last.trigger, trigger] == [Trigger::Retry; 2] && last.message == message
+            });
+            app.runs.truncate(RUNS_KEPT - 1);
+            app.runs.push_front(RunRecord {
+                trigger,
+                commit,
+                started,
+                seconds,
+                state,
+                message: message.clone(),
+            });
+            let Some(state) = state else { return };
+
+            if outcome.dry_run || matches!(state, State::Off | State::Orphaned) {
+                for object in app.objects.iter_mut().filter(|object| object.readiness != Readiness::Failed) {
+                    object.readiness = Readiness::Unknown;
+                }
+            }
+            app.objects.iter_mut().filter(|_| !self.planned).for_each(|object| object.action = None);
+            let mut leftovers = std::mem::take(&mut app.leftovers);
+            leftovers.retain(|id| app.object(id).is_none());
+            app.leftovers = leftovers;
+            app.problems = outcome.problems.iter().take(MOST_PROBLEMS).cloned().collect();
+            if let Some(more) = outcome.problems.len().checked_sub(MOST_PROBLEMS).filter(|more| *more > 0) {
+                app.problems.push(Problem::new(format!("and {more} more")));
+            }
+            app.warnings = self
+                .warnings
+                .iter()
+                .take(MOST_PROBLEMS)
+                .map(|it| shorten(it.clone(), LONGEST_LINE))
+                .collect();
+            app.identity = self.identity.clone();
+            let summary = &mut app.summary;
+            (summary.state, summary.message, summary.warnings) = (state, message, self.warnings.len());
+            (summary.commit, summary.finished) = (Some(Arc::clone(&self.commit)), Some(Timestamp::now()));
+        });
+    }
+
+    fn count(&self, outcome: &Outcome, report: Option<&Report>, seconds: f64) {
+        let (app, metrics, trigger) = (self.app, &self.job.shared.metrics, self.job.request.trigger);
+        let Some(state) = outcome.state else { return };
+        metrics.ran(app, trigger, outcome, seconds);
+        if let Some(report) = report {
+            let steps = report.plan.iter().flat_map(|plan| &plan.steps);
+            let differed =
+                |id| report.applied.get(id).is_some_and(|action| *action != engine::Action::Unchanged);
+            metrics.drifted(app, steps.filter(|step| step.drift && differed(&step.object)).count());
+            if let Some(engine::Error::Refused(refusals)) = &report.error {
+                refusals.iter().for_each(|refusal| metrics.refused(app, refusal.guard.name()));
+            }
+        }
+        let (commit, trigger, detail) = (self.commit.short(), trigger.as_str(), &outcome.message);
+        match state.success() {
+            Some(false) => {
+                tracing::warn!(app, commit, trigger, state = state.as_str(), seconds, detail, "run failed")
+            }
+            _ => tracing::info!(app, commit, trigger, state = state.as_str(), seconds, detail, "run ended"),
+        }
+    }
+}
+
+fn in_kubectl_terms(action: engine::Action) -> Action {
+    match action {
+        engine::Action::Create => Action::Created,
+        engine::Action::Unchanged => Action::Unchanged,
+        _ => Action::Configured,
+    }
+}
+
+/// Lists the objects of a plan. One that stays as it is keeps the readiness that it had.
+fn lay_out(app: &mut AppStatus, plan: &Plan) {
+    let mut objects = Vec::with_capacity(plan.steps.len());
+    for step in &plan.steps {
+        let unchanged = step.action == engine::Action::Unchanged;
+        let earlier = app.object(&step.object).filter(|it| unchanged && it.readiness != Readiness::Kept);
+        let (readiness, message) =
+            earlier.map_or((Readiness::Unknown, String::new()), |it| (it.readiness, it.message.clone()));
+        let action = unchanged.then_some(Action::Unchanged);
+        objects.push(ObjectStatus { id: step.object.clone(), action, readiness, message });
+    }
+    objects.extend(plan.removals.iter().filter(|removal| removal.fate != Fate::Forget).map(|removal| {
+        ObjectStatus {
+            id: removal.object.clone(),
+            action: None,
+            readiness: Readiness::Kept,
+            message: if removal.reason.is_empty() {
+                "no longer in git".to_owned()
+            } else {
+                removal.reason.clone()
+            },
+        }
+    }));
+    objects.sort_by(|a, b| a.id.cmp(&b.id));
+    app.summary.objects = plan.steps.len();
+    app.summary.ready = objects.iter().filter(|object| object.readiness.is_done()).count();
+    app.objects = objects;
+}
+
+fn set(app: &mut AppStatus, id: &engine::ObjectId, readiness: Readiness, message: &str) {
+    let Some(object) = app.object(id) else { return };
+    let before = std::mem::replace(&mut object.readiness, readiness);
+    object.message = shorten(message.to_owned(), LONGEST_LINE);
+    app.summary.ready =
+        (app.summary.ready + usize::from(readiness.is_done())).saturating_sub(before.is_done().into());
+}

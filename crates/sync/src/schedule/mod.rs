@@ -1,0 +1,315 @@
+//! Deciding what runs when. One task owns all of that state; runs report back to it.
+
+mod pace;
+mod queue;
+mod requests;
+mod roster;
+mod rounds;
+mod slot;
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use tokio::{
+    sync::{mpsc, watch},
+    task::{Id, JoinError, JoinSet},
+    time::MissedTickBehavior,
+};
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    pace::Pace,
+    queue::Queue,
+    rounds::Rounds,
+    slot::{Running, Slot},
+};
+pub(crate) use self::{pace::retry_delay, queue::Request, requests::Requests};
+use crate::{
+    daemon::Shared,
+    replicas::Share,
+    run::{Job, Progress, Verdict},
+    source::Head,
+    status::{State, Trigger},
+};
+
+const TICK: Duration = Duration::from_millis(200);
+
+pub(crate) struct Scheduler {
+    shared: Arc<Shared>,
+    slots: BTreeMap<Arc<str>, Slot>,
+    queue: Queue,
+    pace: Pace,
+    rounds: Rounds,
+    runs: JoinSet<Verdict>,
+    head: Option<Head>,
+    listed: bool,
+    /// The revision of the Waybills that the slots reflect.
+    waybills: u64,
+    /// `None` without replicas, and while this one is out of touch.
+    share: Option<Share>,
+    cluster_is_down: bool,
+}
+
+type Reports = mpsc::UnboundedSender<(Arc<str>, Id, Progress)>;
+
+impl Scheduler {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            pace: Pace::new(shared.settings.workers, Instant::now()),
+            shared,
+            slots: BTreeMap::new(),
+            queue: Queue::default(),
+            rounds: Rounds::default(),
+            runs: JoinSet::new(),
+            head: None,
+            listed: false,
+            waybills: 0,
+            share: None,
+            cluster_is_down: false,
+        }
+    }
+
+    /// Returns once the daemon is stopping, and every run has ended.
+    pub(crate) async fn run(mut self, mut heads: watch::Receiver<Option<Head>>) {
+        let shared = Arc::clone(&self.shared);
+        let (reports, mut reported) = mpsc::unbounded_channel();
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        while !shared.stopping.is_cancelled() || !self.runs.is_empty() {
+            // In this order, so that what a run reports is heard before its end.
+            tokio::select! {
+                biased;
+                _ = ticks.tick() => self.tick(),
+                Ok(()) = heads.changed() => {
+                    let head = heads.borrow_and_update().clone();
+                    self.advance(head);
+                }
+                Some((name, task, progress)) = reported.recv() => self.hear(&name, task, progress),
+                Some(ended) = self.runs.join_next_with_id() => self.settle(ended),
+                () = shared.requests.arrived.notified() => self.take_requests(),
+            }
+            if !shared.stopping.is_cancelled() {
+                self.start_runs(&reports);
+            }
+        }
+    }
+
+    fn advance(&mut self, head: Option<Head>) {
+        let before = std::mem::replace(&mut self.head, head.clone());
+        if let Some(Head { snapshot, .. }) = head
+            && before.is_none_or(|before| !Arc::ptr_eq(&before.snapshot, &snapshot))
+        {
+            self.relist(&snapshot, Trigger::Commit);
+        }
+    }
+
+    fn tick(&mut self) {
+        let (now, shared) = (Instant::now(), Arc::clone(&self.shared));
+        shared.store.beat();
+        self.follow_replicas();
+        self.take_requests();
+        if shared.metrics.throttled(shared.connection.throttled()) {
+            self.pace.push_back();
+        }
+        let was_down =
+            std::mem::replace(&mut self.cluster_is_down, shared.store.daemon().cluster_error.is_some());
+        let recovered = was_down && !self.cluster_is_down;
+        shared.metrics.paced(self.pace.workers(now));
+        // While the trouble is the server's, a freed worker would only add to it.
+        if !self.pace.is_slowed() && !self.cluster_is_down {
+            let runs = self.slots.values_mut().flat_map(|slot| &mut slot.running);
+            runs.filter(|running| running.is_retrying).for_each(|running| running.holds_worker = false);
+        }
+
+        let (mut scheduled, mut retried) = (Vec::new(), Vec::new());
+        for (name, slot) in self.slots.iter_mut().filter(|(_, slot)| slot.is_ours()) {
+            if slot.next_full.is_some_and(|due| due <= now) {
+                slot.plan_next_full_run(&shared.settings, now);
+                scheduled.push(Arc::clone(name));
+            }
+            if let Some((_, full)) = slot.retry.take_if(|(due, _)| recovered || *due <= now) {
+                retried.push((Arc::clone(name), Request { trigger: Trigger::Retry, full }));
+            }
+        }
+        self.request(scheduled, Trigger::Schedule.into());
+        for (name, request) in retried {
+            self.enqueue(&name, request);
+        }
+        self.slots.keys().for_each(|name| self.make_way(name));
+    }
+
+    fn take_requests(&mut self) {
+        let Some(Head { snapshot, .. }) = self.head.clone() else { return };
+        let waybills = self.shared.waybills.revision();
+        if std::mem::replace(&mut self.waybills, waybills) != waybills {
+            self.relist(&snapshot, Trigger::Settings);
+        }
+        self.admit_orphans(&snapshot);
+        for (app, trigger) in self.shared.requests.take_noticed() {
+            if let Some(name) = self.slot_of(&app).map(|slot| Arc::clone(&slot.target.name)) {
+                self.enqueue(&name, trigger.into());
+            }
+        }
+        let mut forced = Vec::new();
+        for (app, asked) in self.shared.requests.forced() {
+            match self.slot_of(&app) {
+                Some(slot) if !slot.is_ours() => continue,
+                Some(slot) => {
+                    slot.forced.get_or_insert(asked);
+                    forced.push(Arc::clone(&slot.target.name));
+                }
+                None => {}
+            }
+            self.shared.requests.withdraw(&app);
+        }
+        self.request(forced, Trigger::Forced.into());
+    }
+
+    fn slot_of(&mut self, app: &str) -> Option<&mut Slot> {
+        if self.slots.contains_key(app) {
+            return self.slots.get_mut(app);
+        }
+        self.slots.values_mut().find(|slot| slot.target.apps().iter().any(|name| **name == *app))
+    }
+
+    /// Asks for a round of runs.
+    fn request(&mut self, mut names: Vec<Arc<str>>, request: Request) {
+        names.sort();
+        names.dedup();
+        names.retain(|name| self.enqueue(name, request));
+        self.rounds.open(request.trigger, &names);
+    }
+
+    fn enqueue(&mut self, name: &Arc<str>, request: Request) -> bool {
+        let wanted = |slot: &&Slot| {
+            slot.is_ours() && (slot.target.is_automatic() || request.trigger == Trigger::Forced)
+        };
+        let Some(slot) = self.slots.get(name).filter(wanted) else { return false };
+        let trigger = self.queue.push(name, request).trigger;
+        for app in slot.target.apps() {
+            self.shared.store.update(app, |app| app.summary.queued = Some(trigger));
+        }
+        self.make_way(name);
+        true
+    }
+
+    /// Takes a target out of the queue, and out of the rounds that wait for it.
+    fn withdraw(&mut self, name: &str) {
+        self.queue.remove(name);
+        self.shared.store.update(name, |app| app.summary.queued = None);
+        self.close_rounds(name, Instant::now(), false);
+    }
+
+    /// Ends a run that something more urgent is waiting behind.
+    fn make_way(&self, name: &str) {
+        let Some(running) = self.slots.get(name).and_then(|slot| slot.running.as_ref()) else { return };
+        if self.shared.stopping.is_cancelled()
+            || self.queue.get(name).is_some_and(|it| it.trigger.is_urgent())
+        {
+            running.make_way();
+        }
+    }
+
+    fn start_runs(&mut self, reports: &Reports) {
+        let Some(head) = self.head.as_ref().filter(|_| !self.queue.is_empty()) else { return };
+        let working =
+            self.slots.values().flat_map(|slot| &slot.running).filter(|run| run.holds_worker).count();
+        for _ in working..self.pace.workers(Instant::now()) {
+            let can_start = |name: &str| self.slots.get(name).is_some_and(|slot| slot.can_start(head));
+            let Some((name, request)) = self.queue.pop(can_start) else { return };
+            let Some(slot) = self.slots.get_mut(&name) else { continue };
+            let (stop, reports) = (CancellationToken::new(), reports.clone());
+            let job = Job {
+                shared: Arc::clone(&self.shared),
+                target: slot.target.clone(),
+                request,
+                stop: stop.clone(),
+                tenure: self.share.as_ref().map(|share| share.tenure),
+                report: Box::new(move |progress| {
+                    drop(reports.send((Arc::clone(&name), tokio::task::id(), progress)))
+                }),
+            };
+            let task = self.runs.spawn(job.run(Arc::clone(&head.snapshot))).id();
+            slot.running = Some(Running {
+                request,
+                began: Instant::now(),
+                task,
+                stop,
+                holds_worker: true,
+                is_retrying: false,
+            });
+            (slot.rendered, slot.retry, slot.forced) = (None, None, None);
+            for app in slot.target.apps() {
+                self.shared.store.update(app, |app| {
+                    (app.summary.queued, app.summary.running, app.retry_at) = (None, true, None);
+                });
+            }
+        }
+    }
+
+    fn hear(&mut self, name: &Arc<str>, task: Id, progress: Progress) {
+        let Some(slot) = self.slots.get_mut(name) else { return };
+        let Some(running) = slot.running.as_mut().filter(|running| running.task == task) else { return };
+        match progress {
+            Progress::Idle => running.holds_worker = false,
+            Progress::Retrying => running.is_retrying = true,
+            Progress::Read(inputs, fingerprint) => {
+                slot.rendered = Some((inputs, fingerprint));
+                if self.head.as_ref().is_some_and(|head| slot.is_outdated(&head.snapshot)) {
+                    self.request(vec![Arc::clone(name)], Trigger::Commit.into());
+                }
+            }
+        }
+        self.make_way(name);
+    }
+
+    fn settle(&mut self, ended: Result<(Id, Verdict), JoinError>) {
+        let crashed = ended.as_ref().err().map(|error| format!("the run crashed, which is a bug: {error}"));
+        let (task, verdict) = ended.unwrap_or_else(|error| (error.id(), Verdict::Failed));
+        let found = self
+            .slots
+            .values_mut()
+            .find_map(|slot| Some((slot.running.take_if(|it| it.task == task)?, slot)));
+        let Some((running, slot)) = found else { return };
+        let name = Arc::clone(&slot.target.name);
+        if !slot.is_ours() {
+            return slot.let_go(&self.shared);
+        }
+        slot.failures = match verdict {
+            Verdict::Failed => slot.failures.saturating_add(1),
+            Verdict::Stopped => slot.failures,
+            Verdict::Settled | Verdict::Gone => 0,
+        };
+        let retries = verdict == Verdict::Failed && slot.target.is_automatic();
+        let delay = retries.then(|| retry_delay(slot.failures));
+        slot.retry = delay.map(|delay| (Instant::now() + delay, running.request.full));
+        for app in slot.target.apps() {
+            self.shared.store.update(app, |app| {
+                app.summary.running = false;
+                app.retry_at = delay.and_then(|delay| Timestamp::now().checked_add(delay).ok());
+                if let Some(message) = &crashed {
+                    (app.summary.state, app.summary.message) = (State::Failed, message.clone());
+                }
+            });
+        }
+        match verdict {
+            // The work is still to be done, if not by a newer request then by this one.
+            Verdict::Stopped => {
+                self.enqueue(&name, Request { trigger: Trigger::Retry, ..running.request });
+            }
+            Verdict::Gone if self.queue.get(&name).is_none() => self.dismiss(&name),
+            _ => self.close_rounds(&name, running.began, verdict == Verdict::Failed),
+        }
+    }
+
+    fn close_rounds(&mut self, name: &str, began: Instant, failed: bool) {
+        for round in self.rounds.settle(name, began, failed) {
+            self.shared.metrics.round(&round);
+            self.shared.store.update_daemon(|daemon| daemon.last_round = Some(round));
+        }
+    }
+}

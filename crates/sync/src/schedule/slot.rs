@@ -1,0 +1,147 @@
+//! What the scheduler remembers of one target.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Request;
+use crate::{
+    Settings,
+    daemon::Shared,
+    layout::{Kind, Target},
+    source::{Head, Inputs, Snapshot},
+    status::{State, Summary},
+};
+
+/// A run that is still writing is left this long before a newer one, or a shutdown, cuts it short.
+const GRACE: Duration = Duration::from_secs(10);
+/// A forced run waits this long, at most, for the fetch that it set off.
+const FETCH_PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) struct Slot {
+    pub(super) target: Target,
+    pub(super) holder: Holder,
+    /// What the last render read, and its fingerprint then.
+    pub(super) rendered: Option<(Inputs, u64)>,
+    pub(super) running: Option<Running>,
+    pub(super) failures: u32,
+    /// When to try again, and whether the run that failed was a full one.
+    pub(super) retry: Option<(Instant, bool)>,
+    pub(super) next_full: Option<Instant>,
+    pub(super) forced: Option<Instant>,
+}
+
+/// Which replica has a target.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Holder {
+    /// This one. If it took the target over, then at this time.
+    Us(Option<Instant>),
+    /// The one named; or none, while this one is out of touch or they differ on who is alive.
+    Other(Option<String>),
+}
+
+pub(super) struct Running {
+    pub(super) request: Request,
+    pub(super) began: Instant,
+    pub(super) task: tokio::task::Id,
+    pub(super) stop: CancellationToken,
+    /// False once the run only waits.
+    pub(super) holds_worker: bool,
+    pub(super) is_retrying: bool,
+}
+
+impl Running {
+    /// Ends the run to make way for something else: at once if it only waits, and otherwise in a while.
+    pub(super) fn make_way(&self) {
+        if !self.holds_worker || self.began.elapsed() >= GRACE {
+            self.stop.cancel();
+        }
+    }
+}
+
+impl Slot {
+    pub(super) fn new(target: Target) -> Self {
+        let holder = Holder::Other(None);
+        Self {
+            target,
+            holder,
+            rendered: None,
+            running: None,
+            failures: 0,
+            retry: None,
+            next_full: None,
+            forced: None,
+        }
+    }
+
+    pub(super) fn is_ours(&self) -> bool {
+        matches!(self.holder, Holder::Us(_))
+    }
+
+    /// A replica that takes a target over may know an older commit than its last holder applied, and to
+    /// run that would prune what is new. So it waits for a fetch that began after the take-over.
+    pub(super) fn can_start(&self, head: &Head) -> bool {
+        let Holder::Us(since) = self.holder else { return false };
+        self.running.is_none()
+            && since.is_none_or(|since| head.confirmed >= since)
+            && self.forced.is_none_or(|asked| head.confirmed >= asked || asked.elapsed() >= FETCH_PATIENCE)
+    }
+
+    pub(super) fn is_outdated(&self, snapshot: &Snapshot) -> bool {
+        self.rendered.as_ref().is_some_and(|(inputs, then)| snapshot.fingerprint(inputs) != *then)
+    }
+
+    /// A Waybill's schedule outlives the daemon, since its status says when it last ran.
+    pub(super) fn plan_first_full_run(&mut self, settings: &Settings, now: Instant) {
+        let passed = self.target.waybill().and_then(|waybill| waybill.since_last_run()).unwrap_or_default();
+        self.next_full =
+            self.target.interval(settings).and_then(|it| now.checked_add(it.saturating_sub(passed)));
+    }
+
+    pub(super) fn plan_next_full_run(&mut self, settings: &Settings, now: Instant) {
+        self.next_full = self.target.interval(settings).and_then(|interval| now.checked_add(interval));
+    }
+
+    /// Forgets all that was learned, as when the target goes to another replica.
+    pub(super) fn let_go(&mut self, shared: &Shared) {
+        self.running.iter().for_each(|running| running.stop.cancel());
+        (self.rendered, self.failures, self.retry, self.next_full, self.forced) = (None, 0, None, None, None);
+        self.target.apps().iter().for_each(|app| shared.forget(app));
+    }
+
+    /// Gives an app of the target a new line on the page.
+    pub(super) fn introduce(&self, shared: &Shared, app: &Arc<str>) {
+        let (state, message, replica) = match &self.holder {
+            Holder::Us(_) => {
+                (State::Pending, "", shared.peers.as_ref().map(|peers| peers.fleet.me.name.clone()))
+            }
+            Holder::Other(replica) if matches!(self.target.kind, Kind::Orphan) => {
+                (State::Orphaned, "", replica.clone())
+            }
+            Holder::Other(Some(replica)) => {
+                (State::Unknown, "its replica has not reported", Some(replica.clone()))
+            }
+            Holder::Other(None) => (State::Unknown, "no replica has it at the moment", None),
+        };
+        let (name, path) = (app.to_string(), self.target.path.display().to_string());
+        let summary =
+            Summary { name, path, state, message: message.to_owned(), replica, ..Summary::default() };
+        shared.store.insert(app, summary, self.target.waybill().cloned(), self.is_ours());
+        self.describe(shared, app);
+    }
+
+    /// Brings an app's line up to date with the target.
+    pub(super) fn describe(&self, shared: &Shared, app: &str) {
+        shared.store.update(app, |app| {
+            app.summary.path = self.target.path.display().to_string();
+            app.waybill = self.target.waybill().cloned();
+            if !self.target.is_automatic() {
+                app.summary.state = State::Off;
+                "autoApply is false, so only forced runs happen".clone_into(&mut app.summary.message);
+            }
+        });
+    }
+}

@@ -1,0 +1,185 @@
+//! What the operator decides about a daemon.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+use moorline_manifest::GroupKind;
+
+/// Everything that a daemon needs to know, apart from its cluster.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Where commits come from.
+    pub source: Source,
+    /// The directory of the repository that the layout starts from.
+    pub path: PathBuf,
+    /// How the repository divides into apps.
+    pub layout: Layout,
+    /// The name of the app in each namespace. Two daemons that share a namespace need two names.
+    pub app: String,
+    /// Whom the apps run as, unless one names its own identity.
+    pub identity: Identity,
+    /// The time between two looks at the source.
+    pub poll: Duration,
+    /// How long one fetch may take.
+    pub fetch_timeout: Duration,
+    /// The time between two runs of an app that skip the shortcut. Waybills have their own.
+    pub full_run_interval: Option<Duration>,
+    /// How long one run may take. Waybills have their own.
+    pub run_timeout: Duration,
+    /// How many apps may render or write at once.
+    pub workers: usize,
+    /// Whether every run is only a preview.
+    pub dry_run: bool,
+    /// Whether to watch the applied objects, and repair them when someone changes them.
+    pub self_heal: bool,
+    /// Whether to create, enabled, the Namespace of a directory that has none.
+    pub create_namespaces: bool,
+    /// Kinds that no app prunes.
+    pub never_prune: Vec<GroupKind>,
+    /// The hosts that remote bases may come from; any host if `None`.
+    pub remote_hosts: Option<Vec<String>>,
+    /// The daemon's own ssh files.
+    pub ssh: Ssh,
+    /// Where the disposable clone goes.
+    pub work_dir: PathBuf,
+    /// The page and the routes.
+    pub web: Web,
+    /// How to share the apps with other replicas, if at all.
+    pub replicas: Option<Replicas>,
+}
+
+impl Settings {
+    /// The defaults, for this source.
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            path: PathBuf::new(),
+            layout: Layout::Directories { filters: Vec::new() },
+            app: "sync".into(),
+            identity: Identity::Daemon,
+            poll: Duration::from_secs(5),
+            fetch_timeout: Duration::from_mins(3),
+            full_run_interval: Some(Duration::from_hours(1)),
+            run_timeout: Duration::from_mins(5),
+            workers: 16,
+            dry_run: false,
+            self_heal: false,
+            create_namespaces: false,
+            never_prune: Vec::new(),
+            remote_hosts: None,
+            ssh: Ssh::default(),
+            work_dir: std::env::temp_dir(),
+            web: Web::default(),
+            replicas: None,
+        }
+    }
+}
+
+/// Where commits come from.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Source {
+    /// A repository that the daemon fetches.
+    Repository {
+        /// Anything that `git fetch` takes.
+        url: String,
+        /// A branch, a tag, a commit, or `HEAD`.
+        reference: String,
+        /// How many commits to fetch; 0 for all.
+        depth: u32,
+    },
+    /// A directory within a checkout that something else keeps up to date.
+    Checkout(PathBuf),
+}
+
+/// How a repository divides into apps.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Layout {
+    /// Each directory is the namespace of the same name, whose annotations say what to do.
+    Directories {
+        /// Globs that select directories; all of them if there is none.
+        filters: Vec<String>,
+    },
+    /// Each namespace that holds a Waybill is an app.
+    Waybills,
+    /// A project file lists the apps.
+    Project(PathBuf),
+}
+
+/// Whom an app runs as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Identity {
+    /// The daemon itself.
+    Daemon,
+    /// The ServiceAccount of this name in the app's namespace, by impersonation.
+    ServiceAccount(String),
+    /// The token in the Secret of this name in the app's namespace.
+    Delegate(String),
+}
+
+/// The files that ssh uses in place of those in `~/.ssh`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Ssh {
+    /// A private key.
+    pub key: Option<PathBuf>,
+    /// The keys of the hosts that may be reached.
+    pub known_hosts: Option<PathBuf>,
+}
+
+/// The page and the routes.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Web {
+    /// The address to listen on.
+    pub listen: SocketAddr,
+    /// The address of a commit, with `%s` for its short hash.
+    pub commit_url: Option<String>,
+    /// The secret that push webhooks are signed with. Without one they are refused.
+    pub webhook_secret: Option<Vec<u8>>,
+    /// How long a page may wait for the API server.
+    pub read_timeout: Duration,
+}
+
+impl Default for Web {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            commit_url: None,
+            webhook_secret: None,
+            read_timeout: Duration::from_secs(30),
+        }
+    }
+}
+
+/// How a replica finds the others.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Replicas {
+    /// The name that the replicas of one daemon have in common.
+    pub group: String,
+    /// This replica's name, which no other has.
+    pub name: String,
+    /// Where the Leases are; the client's own namespace if `None`.
+    pub namespace: Option<String>,
+    /// The address on which the other replicas reach this one.
+    pub address: SocketAddr,
+}
+
+impl Replicas {
+    /// A replica that is reached on loopback.
+    pub fn new(group: impl Into<String>, name: impl Into<String>) -> Self {
+        Self {
+            group: group.into(),
+            name: name.into(),
+            namespace: None,
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+        }
+    }
+}

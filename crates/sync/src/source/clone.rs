@@ -1,0 +1,153 @@
+//! The daemon's disposable clone, and the directories that commits are checked out into.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use super::{Error, WorkDir, git::Git};
+use crate::status::Commit;
+
+/// Replacing the clone now and then bounds its size without a `git gc`.
+const COMMITS_PER_CLONE: usize = 250;
+const FETCHED: &str = "refs/moorline/head";
+
+pub(super) struct PrivateClone {
+    git: Git,
+    directory: TempDir,
+    /// Trees that no snapshot uses. Moving one to a new commit writes only the files that differ.
+    spare: Mutex<Vec<usize>>,
+    checkouts: AtomicUsize,
+    _work_dir: Arc<WorkDir>,
+}
+
+/// The files of one commit.
+pub(super) struct Tree {
+    clone: Arc<PrivateClone>,
+    slot: usize,
+    root: PathBuf,
+}
+
+impl PrivateClone {
+    pub(super) async fn create(git: Git, work_dir: Arc<WorkDir>) -> Result<Arc<Self>, Error> {
+        let directory = work_dir.subdirectory("clone-").map_err(Error::io(work_dir.path()))?;
+        git.write_config().map_err(Error::io(work_dir.path()))?;
+        let checkouts = AtomicUsize::new(0);
+        let clone = Self { git, directory, spare: Mutex::default(), checkouts, _work_dir: work_dir };
+        clone.git.local("init").args(["--quiet", "--bare", "--template="]).arg(clone.git_dir()).run().await?;
+        Ok(Arc::new(clone))
+    }
+
+    pub(super) fn is_worn(&self) -> bool {
+        self.checkouts.load(Ordering::Relaxed) >= COMMITS_PER_CLONE
+    }
+
+    fn git_dir(&self) -> PathBuf {
+        self.directory.path().join("git")
+    }
+
+    fn local(&self, command: &'static str) -> super::git::Call {
+        self.git.local(command).env("GIT_DIR", self.git_dir())
+    }
+
+    /// Fetches a branch, a tag or a commit, and gives the commit's hash.
+    pub(super) async fn fetch(&self, url: &str, reference: &str, depth: u32) -> Result<String, Error> {
+        let fetch = || self.git.remote("fetch").env("GIT_DIR", self.git_dir()).args(["--quiet", "--no-tags"]);
+        let depth = (depth > 0).then(|| format!("--depth={depth}"));
+        match fetch().args(depth).args(["--", url, &format!("+{reference}:{FETCHED}")]).run().await {
+            Ok(_) => self.resolve(FETCHED).await,
+            // No server looks up a short hash, and some give out no commit by its hash at all.
+            Err(_) if reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                fetch()
+                    .args(["--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])
+                    .run()
+                    .await?;
+                self.resolve(reference).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Fetches the commit that a checkout on this machine is at.
+    pub(super) async fn fetch_local(&self, checkout: &Path) -> Result<String, Error> {
+        let fetch = self.local("fetch").args(["--quiet", "--no-tags", "--depth=1", "--"]);
+        fetch.arg(checkout).arg(format!("+HEAD:{FETCHED}")).run().await?;
+        self.resolve(FETCHED).await
+    }
+
+    async fn resolve(&self, reference: &str) -> Result<String, Error> {
+        let hash =
+            self.local("rev-parse").args(["--verify", &format!("{reference}^{{commit}}")]).run().await?;
+        Ok(hash.trim().to_owned())
+    }
+
+    pub(super) async fn check_out(self: &Arc<Self>, hash: &str) -> Result<Tree, Error> {
+        let unused = self.checkouts.fetch_add(1, Ordering::Relaxed);
+        let slot = self.spare.lock().pop().unwrap_or(unused);
+        let tree = Tree { clone: Arc::clone(self), slot, root: self.directory.path().join(slot.to_string()) };
+        fs::create_dir_all(&tree.root).map_err(Error::io(&tree.root))?;
+        tree.git("read-tree").args(["--reset", "-u", hash]).run().await?;
+        Ok(tree)
+    }
+
+    /// Every file and directory of a commit, as `git ls-tree -z` prints them.
+    pub(super) async fn list(&self, hash: &str) -> Result<String, Error> {
+        self.local("ls-tree").args(["-r", "-t", "-z", hash]).run().await
+    }
+
+    pub(super) async fn describe(&self, hash: &str) -> Result<Commit, Error> {
+        self.log([hash]).await
+    }
+
+    /// The newest commit of what `git log` would list with these arguments.
+    async fn log(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Commit, Error> {
+        let log = self.local("log").env("GIT_LITERAL_PATHSPECS", "1");
+        let line =
+            log.args(["-1", "--format=%H%x00%ct%x00%an%x00%<(200,trunc)%s"]).args(arguments).run().await?;
+        let mut fields = line.split('\0').map(str::trim);
+        let mut next = || fields.next().unwrap_or_default().to_owned();
+        let (hash, seconds, author, subject) = (next(), next(), next(), next());
+        let time = seconds.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+        Ok(Commit { hash, subject, author, time })
+    }
+}
+
+impl Tree {
+    pub(super) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(super) fn is_of(&self, clone: &Arc<PrivateClone>) -> bool {
+        Arc::ptr_eq(&self.clone, clone)
+    }
+
+    /// A git command that works on these files.
+    pub(super) fn git(&self, command: &'static str) -> super::git::Call {
+        let index = self.root.with_extension("index");
+        self.clone
+            .local(command)
+            .env("GIT_WORK_TREE", &self.root)
+            .env("GIT_INDEX_FILE", index)
+            .within(&self.root)
+    }
+
+    /// The newest commit, up to `hash`, that changed something under `path`.
+    pub(super) async fn last_change(&self, hash: &str, path: &Path) -> Result<Commit, Error> {
+        self.clone.log([OsStr::new(hash), OsStr::new("--"), Path::new(".").join(path).as_os_str()]).await
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.clone.spare.lock().push(self.slot);
+    }
+}

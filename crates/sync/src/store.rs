@@ -1,0 +1,95 @@
+//! The state behind the page. It is all in memory, and bounded for each app.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+
+use crate::{
+    status::{AppStatus, Commit, DaemonStatus, Summary},
+    waybill::Waybill,
+};
+
+#[derive(Default)]
+pub(crate) struct Store {
+    daemon: RwLock<DaemonStatus>,
+    /// Every app of the layout. One that another replica runs has no more than its names.
+    apps: RwLock<BTreeMap<Arc<str>, Entry>>,
+    heartbeat: Mutex<Option<Instant>>,
+}
+
+struct Entry {
+    status: AppStatus,
+    ours: bool,
+}
+
+impl Store {
+    pub(crate) fn daemon(&self) -> DaemonStatus {
+        self.daemon.read().clone()
+    }
+
+    pub(crate) fn update_daemon(&self, change: impl FnOnce(&mut DaemonStatus)) {
+        change(&mut self.daemon.write());
+    }
+
+    pub(crate) fn fetched(&self, outcome: Result<Arc<Commit>, String>) {
+        self.update_daemon(|daemon| match outcome {
+            Ok(commit) => {
+                (daemon.commit, daemon.fetched, daemon.source_error) =
+                    (Some(commit), Some(Timestamp::now()), None);
+            }
+            Err(error) => daemon.source_error = Some(error),
+        });
+    }
+
+    /// Starts an app's record afresh.
+    pub(crate) fn insert(
+        &self,
+        name: &Arc<str>,
+        summary: Summary,
+        waybill: Option<Arc<Waybill>>,
+        ours: bool,
+    ) {
+        let status = AppStatus { summary, waybill, ..AppStatus::default() };
+        self.apps.write().insert(Arc::clone(name), Entry { status, ours });
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        self.apps.write().remove(name);
+    }
+
+    /// Changes the record of an app, if this replica has it.
+    pub(crate) fn update(&self, name: &str, change: impl FnOnce(&mut AppStatus)) {
+        if let Some(entry) = self.apps.write().get_mut(name).filter(|entry| entry.ours) {
+            change(&mut entry.status);
+        }
+    }
+
+    /// Reads the record of an app, and whether this replica has it.
+    pub(crate) fn read<T>(&self, name: &str, read: impl FnOnce(&AppStatus, bool) -> T) -> Option<T> {
+        self.apps.read().get(name).map(|entry| read(&entry.status, entry.ours))
+    }
+
+    /// Visits each app in the order of their names, and says whether this replica has it.
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(&AppStatus, bool)) {
+        self.apps.read().values().for_each(|entry| visit(&entry.status, entry.ours));
+    }
+
+    /// Whether any app waits for a worker.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.apps.read().values().any(|entry| entry.status.summary.queued.is_some())
+    }
+
+    /// Notes that the scheduler is alive.
+    pub(crate) fn beat(&self) {
+        *self.heartbeat.lock() = Some(Instant::now());
+    }
+
+    pub(crate) fn since_beat(&self) -> Duration {
+        self.heartbeat.lock().map_or(Duration::ZERO, |beat| beat.elapsed())
+    }
+}

@@ -1,0 +1,78 @@
+//! The Kubernetes Events of a Waybill.
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{Event, EventSource},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ListParams, ObjectMeta, PostParams},
+};
+use serde::Serialize;
+
+use super::Waybill;
+use crate::{
+    daemon::Shared,
+    error::{describe, in_time},
+};
+
+/// Alerts select on it.
+const SOURCE: &str = "kube-applier";
+const LONGEST_MESSAGE: usize = 1000;
+const MOST_SHOWN: usize = 20;
+
+/// An Event as the page shows it.
+#[derive(Serialize)]
+pub(crate) struct EventLine {
+    pub(crate) last_seen: Option<Timestamp>,
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+}
+
+fn api(shared: &Shared, waybill: &Waybill) -> Api<Event> {
+    Api::namespaced(shared.connection.client(), waybill.home())
+}
+
+pub(super) async fn warn(shared: &Shared, waybill: &Waybill, reason: &str, message: &str) {
+    let now = Some(Time(Timestamp::now()));
+    let event = Event {
+        metadata: ObjectMeta {
+            generate_name: Some(format!("{}-", waybill.name_any())),
+            ..Default::default()
+        },
+        involved_object: waybill.object_ref(&()),
+        type_: Some("Warning".to_owned()),
+        reason: Some(reason.to_owned()),
+        message: Some(message.chars().take(LONGEST_MESSAGE).collect()),
+        source: Some(EventSource { component: Some(SOURCE.to_owned()), host: None }),
+        count: Some(1),
+        first_timestamp: now.clone(),
+        last_timestamp: now,
+        ..Event::default()
+    };
+    if let Err(error) = in_time(api(shared, waybill).create(&PostParams::default(), &event)).await {
+        tracing::warn!(app = waybill.home(), reason, error = describe(&error), "cannot record an Event");
+    }
+}
+
+/// The newest Events of the Waybills in a namespace; none if they cannot be read in time.
+pub(crate) async fn events_of(shared: &Shared, waybill: &Waybill) -> Vec<EventLine> {
+    let (api, selector) = (api(shared, waybill), ListParams::default().fields("involvedObject.kind=Waybill"));
+    let Ok(Ok(events)) = tokio::time::timeout(shared.settings.web.read_timeout, api.list(&selector)).await
+    else {
+        return Vec::new();
+    };
+    let line = |event: Event| EventLine {
+        last_seen: event.last_timestamp.map(|time| time.0),
+        kind: event.type_.unwrap_or_default(),
+        reason: event.reason.unwrap_or_default(),
+        message: event.message.unwrap_or_default(),
+    };
+    let mut lines: Vec<_> = events.into_iter().map(line).collect();
+    lines.sort_by_key(|line| std::cmp::Reverse(line.last_seen));
+    lines.truncate(MOST_SHOWN);
+    lines
+}

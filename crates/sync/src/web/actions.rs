@@ -1,0 +1,87 @@
+//! Asking for a run. That is all that the page can do: it lifts no guard and changes no setting.
+
+use std::sync::Arc;
+
+use axum::{
+    Form, Json,
+    extract::{
+        Query, State,
+        rejection::{FormRejection, QueryRejection},
+    },
+    http::{Method, StatusCode},
+    response::{IntoResponse, Redirect, Response},
+};
+use serde::{Deserialize, Serialize};
+
+use super::page::link_to;
+use crate::daemon::Shared;
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    #[serde(default)]
+    namespace: String,
+}
+
+/// The reply that kube-applier's clients expect.
+pub(super) fn reply(status: StatusCode, message: &str) -> Response {
+    #[derive(Serialize)]
+    struct Reply<'a> {
+        result: &'a str,
+        message: &'a str,
+    }
+    (status, Json(Reply { result: if status.is_success() { "success" } else { "error" }, message }))
+        .into_response()
+}
+
+pub(super) async fn force_run(
+    State(shared): State<Arc<Shared>>,
+    method: Method,
+    query: Result<Query<Which>, QueryRejection>,
+    form: Result<Form<Which>, FormRejection>,
+) -> Response {
+    if method != Method::POST {
+        return reply(StatusCode::BAD_REQUEST, "Error: force rejected, must be a POST request.");
+    }
+    let namespace = match (query, form) {
+        (_, Ok(Form(form))) if !form.namespace.is_empty() => form.namespace,
+        (Ok(Query(query)), Ok(_) | Err(FormRejection::InvalidFormContentType(_))) => query.namespace,
+        _ => return reply(StatusCode::BAD_REQUEST, "Error: force rejected, the form cannot be read."),
+    };
+    let waybills = shared.has_waybills();
+    if waybills && namespace.is_empty() {
+        reply(StatusCode::BAD_REQUEST, "Error: force rejected, no namespace is given.")
+    } else if waybills && !shared.store.daemon().listed {
+        reply(StatusCode::INTERNAL_SERVER_ERROR, "Error: force rejected, the Waybills have not been listed.")
+    } else if !force(&shared, namespace) {
+        reply(StatusCode::BAD_REQUEST, "Error: force rejected, that namespace has nothing to run.")
+    } else if waybills {
+        reply(StatusCode::OK, "Run queued")
+    } else {
+        reply(StatusCode::OK, "Run queued, will begin upon completion of current run.")
+    }
+}
+
+/// The page's buttons, which work without JavaScript.
+pub(super) async fn run_now(State(shared): State<Arc<Shared>>, Form(which): Form<Which>) -> Redirect {
+    let back = if which.namespace.is_empty() { "/".to_owned() } else { link_to(&which.namespace) };
+    force(&shared, which.namespace);
+    Redirect::to(&back)
+}
+
+/// Forces one app, or with no name every app that runs by itself. False if there is no such app.
+fn force(shared: &Shared, name: String) -> bool {
+    let mut apps = Vec::new();
+    if name.is_empty() {
+        shared.store.for_each(|app, _| {
+            if app.waybill.as_ref().is_none_or(|waybill| waybill.spec.auto_apply) {
+                apps.push(app.summary.name.clone());
+            }
+        });
+    } else if shared.store.read(&name, |_, _| ()).is_some() {
+        apps.push(name);
+    } else {
+        return false;
+    }
+    shared.requests.force(apps);
+    true
+}

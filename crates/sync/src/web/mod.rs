@@ -1,0 +1,115 @@
+//! The page, the JSON routes, and the routes that kube-applier has.
+
+mod actions;
+mod operations;
+mod page;
+mod view;
+mod webhook;
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Request, State},
+    handler::Handler,
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{any, get, post},
+};
+
+pub(crate) use self::webhook::same_secret;
+use crate::daemon::Shared;
+
+const LARGEST_FORM: usize = 16 << 10;
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(crate) fn router(shared: Arc<Shared>) -> Router {
+    let asset =
+        |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    Router::new()
+        .route("/ns/{name}", get(page::app))
+        .route("/run", post(actions::run_now))
+        .route("/api/v1/status", get(view::overview_json))
+        .route("/api/v1/namespaces/{name}", get(view::app_json))
+        .route("/api/v1/webhook", post(webhook::receive))
+        .route("/__/about", any(operations::about))
+        .route("/__/health", any(operations::health))
+        .route("/__/ready", any(operations::ready))
+        .route("/__/metrics", any(operations::metrics))
+        .route("/metrics", any(operations::metrics))
+        .route("/static/page.css", asset("text/css", include_str!("../../assets/page.css")))
+        .route("/static/page.js", asset("text/javascript", include_str!("../../assets/page.js")))
+        .route("/static/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+        .fallback(by_prefix)
+        .layer(DefaultBodyLimit::max(LARGEST_FORM))
+        .layer(middleware::from_fn(protect))
+        .with_state(shared)
+}
+
+/// kube-applier matches by prefix, and answers any other path with the page.
+async fn by_prefix(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let uri = request.uri().clone();
+    let under = |prefix| uri.path().starts_with(prefix);
+    if under("/api/v1/forceRun") {
+        actions::force_run.call(request, shared).await
+    } else if under("/debug/pprof/") {
+        (StatusCode::NOT_FOUND, "moorline has no Go profiler; see /__/metrics\n").into_response()
+    } else if under("/static/") {
+        StatusCode::NOT_FOUND.into_response()
+    } else {
+        page::overview.call(request, shared).await
+    }
+}
+
+async fn protect(request: Request, next: Next) -> Response {
+    let mut response = if !request.method().is_safe() && is_cross_site(request.headers()) {
+        actions::reply(StatusCode::FORBIDDEN, "Error: requests from other sites are rejected.")
+    } else {
+        next.run(request).await
+    };
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+/// Browsers say where a request comes from. A client that says nothing, such as curl, is not one.
+fn is_cross_site(headers: &HeaderMap) -> bool {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").is_none_or(|(_, host)| Some(host) != text("host")),
+        (None, None) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_page_itself_and_programs_may_post() {
+        let cases: [(&[_], _); 8] = [
+            (&[], false),
+            (&[("sec-fetch-site", "same-origin"), ("origin", "https://behind-a-proxy.test")], false),
+            (&[("origin", "http://sync.test:8080")], false),
+            (&[("sec-fetch-site", "cross-site")], true),
+            (&[("sec-fetch-site", "same-site")], true),
+            (&[("origin", "http://sync.test:8081")], true),
+            (&[("origin", "http://sync.test:8080.other.test")], true),
+            (&[("origin", "null")], true),
+        ];
+        for (extra, expected) in cases {
+            let pairs = extra.iter().chain(&[("host", "sync.test:8080")]);
+            let headers =
+                pairs.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+            assert_eq!(is_cross_site(&headers), expected, "{extra:?}");
+        }
+    }
+}
