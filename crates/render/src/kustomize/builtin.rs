@@ -47,7 +47,7 @@ impl Host for Bounds {
 
     fn inspect(&self, content: &[u8]) -> Result<(), String> {
         match self.root() {
-            Some(_) => encrypted::check_header(content).map_err(|refusal| refusal.to_string()),
+            Some(_) => encrypted::check_header(content).map_err(|refusal| format!("the file {refusal}")),
             None => Ok(()),
         }
     }

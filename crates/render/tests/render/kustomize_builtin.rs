@@ -94,7 +94,7 @@ fn a_confined_build_reads_nothing_outside_and_nothing_encrypted() {
         ("transformers: [link]", "link leads out of the repository"),
         (
             "secretGenerator: [{name: s, envs: [secret.env]}]",
-            "app/secret.env: is still encrypted by strongbox",
+            "app/secret.env: the file is still encrypted by strongbox",
         ),
     ] {
         tree.write("app/kustomization.yaml", kustomization);
