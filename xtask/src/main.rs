@@ -16,6 +16,8 @@ use clap::Parser;
 enum Task {
     /// Time `moorline apply` against kubectl, Helm and the floor
     Bench(bench::Args),
+    /// Time `moorline render` against kustomize
+    BenchKustomize(bench::kustomize::Args),
     /// Pack the binary, completions and man pages into a release archive
     Dist(dist::Args),
     /// Time the controller of template stacks against bare runs of Helm
@@ -28,8 +30,9 @@ enum Task {
 async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
+        Task::BenchKustomize(args) => bench::kustomize::run(args).await,
         Task::Dist(args) => dist::run(args),
         Task::BenchStacks(args) => bench_stacks::run(args).await,
-        Task::Conformance(args) => conformance::run(&args),
+        Task::Conformance(args) => conformance::run(&args).await,
     }
 }

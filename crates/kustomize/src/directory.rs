@@ -256,5 +256,9 @@ fn unreadable(entry: &Text, error: io::Error) -> Error {
 
 /// What a message calls an entry. An inline document may hold a Secret's values, and an address a password.
 pub(crate) fn name(entry: &Text) -> &str {
-    if entry.value.contains('\n') || entry.value.contains("://") { "this entry" } else { &entry.value }
+    if ["\n", ": ", "://"].iter().any(|mark| entry.value.contains(mark)) {
+        "this entry"
+    } else {
+        &entry.value
+    }
 }

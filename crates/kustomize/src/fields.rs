@@ -29,12 +29,12 @@ impl Text {
 
     /// The text as a file, whose lines count from where it is written.
     pub(crate) fn into_file(self) -> File {
-        File::new(self.value.into_bytes(), self.spot.above())
+        File::new(self.value.into_bytes(), self.spot.above(1))
     }
 
     /// The objects of an entry that may be written inline. `None` if it has to be a path.
     pub(crate) fn inline_objects(&self) -> Result<Option<Vec<Resource>>> {
-        match Resource::parse_all(&self.value, &self.spot.above()) {
+        match Resource::parse_all(&self.value, &self.spot.above(1)) {
             Ok(objects) => Ok(Some(objects)),
             Err(error) if self.value.trim_end().contains('\n') || self.value.starts_with('{') => Err(error),
             Err(_) => Ok(None),

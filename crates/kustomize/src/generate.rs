@@ -169,7 +169,7 @@ impl Generator {
         let mut keys = HashSet::new();
         match pairs.iter().find(|pair| !keys.insert(pair.key.clone())) {
             Some(twin) => {
-                Err(Error::invalid(&twin.spot, format!("{} has the key {:?} twice", self.name, twin.key)))
+                Err(Error::invalid(&twin.spot, format!("{} has a key twice; this is the second", self.name)))
             }
             None => Ok(pairs),
         }

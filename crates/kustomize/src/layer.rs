@@ -83,11 +83,15 @@ impl Layer {
     ) -> Result<()> {
         let named = entries.iter().map(|entry| directory.look_up(entry)).collect::<Result<Vec<_>>>()?;
         parse_ahead(&named);
+        for (entry, named) in entries.iter().zip(&named) {
+            if let Named::File(file) = named {
+                directory.count_objects(file.objects()?.len(), &entry.spot)?;
+            }
+        }
         for (entry, named) in entries.iter().zip(named) {
             match named {
                 Named::Base => self.absorb(Self::base(entry, directory, metadata)?, &entry.spot)?,
                 Named::File(file) => {
-                    directory.count_objects(file.objects()?.len(), &entry.spot)?;
                     for mut resource in file.objects()?.iter().cloned() {
                         metadata.note_origin(&mut resource, || directory.provenance.below(&entry.value))?;
                         self.resources.push(resource)?;

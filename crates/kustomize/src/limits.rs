@@ -1,6 +1,6 @@
 //! Bounds on what a small input can grow into. Each has a row in `docs/limits.md`.
 
-/// Bytes of one file, or of one value that replacements build.
+/// Bytes of one file, or of one value that replacements or vars build.
 pub(crate) const BYTES: usize = 64 << 20;
 /// Levels of maps and lists in a document, and steps in a field path.
 pub(crate) const DEPTH: usize = 200;

@@ -7,6 +7,7 @@ use crate::{
     error::{Error, Result},
     fields::Fields,
     id::{Gvk, Id, Types, or_default},
+    limits,
     resource::Resource,
     resources::Resources,
     transform::FieldPath,
@@ -132,36 +133,42 @@ struct Values<'a>(HashMap<&'a str, Option<Node>>);
 impl Values<'_> {
     fn fill(&self, field: &mut Node) -> Result<()> {
         if let Some(entries) = field.entries_mut() {
-            entries.iter_mut().for_each(|entry| self.fill_string(&mut entry.value));
+            entries.iter_mut().try_for_each(|entry| self.fill_string(&mut entry.value))
         } else if let Some(other) = field.items().iter().find(|item| !item.is_string()) {
-            return Err(other.mismatch("a string, since vars are filled in here"));
+            Err(other.mismatch("a string, since vars are filled in here"))
         } else if let Some(items) = field.items_mut() {
-            items.iter_mut().for_each(|item| self.fill_string(item));
+            items.iter_mut().try_for_each(|item| self.fill_string(item))
         } else {
-            self.fill_string(field);
+            self.fill_string(field)
         }
-        Ok(())
     }
 
-    fn fill_string(&self, field: &mut Node) {
+    fn fill_string(&self, field: &mut Node) -> Result<()> {
         if field.is_string() {
             let whole = field.text().strip_prefix("$(").and_then(|rest| rest.strip_suffix(')'));
             let filled = match whole.and_then(|name| self.get(name)) {
                 Some(value) => Node::new(value.data.clone(), &field.spot),
-                None => Node::string(self.expand(field.text()), &field.spot),
+                None => Node::string(self.expand(field)?, &field.spot),
             };
             field.overwrite(filled);
             field.style = Style::Plain;
         }
+        Ok(())
     }
 
     fn get(&self, name: &str) -> Option<&Node> {
         self.0.get(name)?.as_ref()
     }
 
-    fn expand(&self, mut text: &str) -> String {
-        let mut out = String::new();
+    fn expand(&self, field: &Node) -> Result<String> {
+        let (mut text, mut out) = (field.text(), String::new());
         while let Some((before, after)) = text.split_once('$') {
+            if out.len() > limits::BYTES {
+                return Err(Error::invalid(
+                    field,
+                    format!("vars grow this past the limit of {} MiB", limits::BYTES >> 20),
+                ));
+            }
             out.push_str(before);
             text = match after.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
                 Some((name, rest)) => {
@@ -174,6 +181,6 @@ impl Values<'_> {
                 }
             };
         }
-        out + text
+        Ok(out + text)
     }
 }

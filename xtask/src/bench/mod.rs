@@ -3,6 +3,7 @@
 mod cases;
 mod daemon;
 mod floor;
+pub(crate) mod kustomize;
 mod ready;
 mod report;
 mod timing;

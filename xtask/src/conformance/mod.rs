@@ -1,6 +1,7 @@
 //! Compares what moorline renders with what the original tools do.
 
 mod jinja;
+mod kustomize;
 
 use std::path::PathBuf;
 
@@ -15,16 +16,22 @@ pub(crate) struct Args {
     corpus: Option<PathBuf>,
     #[command(flatten)]
     jinja: jinja::Args,
+    #[command(flatten)]
+    kustomize: kustomize::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Jinja,
+    Kustomize,
 }
 
-pub(crate) fn run(args: &Args) -> Result<()> {
+pub(crate) async fn run(args: &Args) -> Result<()> {
     if args.part.is_none_or(|part| part == Part::Jinja) {
         jinja::run(&args.jinja, args.corpus.as_deref())?;
+    }
+    if args.part.is_none_or(|part| part == Part::Kustomize) {
+        kustomize::run(&args.kustomize, args.corpus.as_deref()).await?;
     }
     Ok(())
 }

@@ -50,7 +50,10 @@ struct Place<'a> {
 impl Operation<'_> {
     fn apply(&self, object: &mut Node) -> Result<()> {
         let null = || Node::null(&self.0.spot);
-        let value = || self.0.get("value").map_or_else(|| Ok(null()), Node::through_json);
+        let value = || {
+            let value = self.0.get("value").map_or_else(|| Ok(null()), Node::through_json)?;
+            value.check_size_at(self.0.text_of("path").matches('/').count()).map(|()| value)
+        };
         let done = match self.0.text_of("op") {
             "add" => self.place(object, "path")?.add(value()?),
             "remove" => self.place(object, "path")?.remove().map(drop),

@@ -30,8 +30,8 @@ impl Spot {
         Self { file: Arc::clone(&self.file), line: self.line + lines }
     }
 
-    pub(crate) fn above(&self) -> Self {
-        Self { file: Arc::clone(&self.file), line: self.line.saturating_sub(1) }
+    pub(crate) fn above(&self, lines: usize) -> Self {
+        Self { file: Arc::clone(&self.file), line: self.line.saturating_sub(lines) }
     }
 }
 
@@ -286,6 +286,11 @@ impl Node {
 
     /// Refuses a tree that copies have grown past the limits.
     pub(crate) fn check_size(&self) -> Result<()> {
+        self.check_size_at(0)
+    }
+
+    /// The same for a value that is to lie `level` levels deep.
+    pub(crate) fn check_size_at(&self, level: usize) -> Result<()> {
         fn fits(node: &Node, depth: usize, room: &mut usize) -> bool {
             let Some(left) = room.checked_sub(1).filter(|_| depth <= limits::DEPTH) else { return false };
             *room = left;
@@ -293,12 +298,9 @@ impl Node {
             values.chain(node.items()).all(|child| fits(child, depth + 1, room))
         }
         let (values, depth) = (limits::COPIED_VALUES, limits::DEPTH);
-        if fits(self, 0, &mut { values }) {
+        if fits(self, level, &mut { values }) {
             return Ok(());
         }
-        Err(Error::invalid(
-            self,
-            format!("copies grow this past the limit of {values} values or {depth} levels"),
-        ))
+        Err(Error::invalid(self, format!("this grows past the limit of {values} values or {depth} levels")))
     }
 }

@@ -3,5 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "helpers of tests")]
 
 mod cases;
+mod limits;
+mod origins;
 mod random;
 mod tree;

@@ -35,6 +35,12 @@ impl Tree {
         self.0.path()
     }
 
+    /// The text with paths from the top of the tree.
+    pub(crate) fn shorten(&self, text: impl ToString) -> String {
+        let tops = [self.path().canonicalize().unwrap(), self.path().to_owned()];
+        tops.iter().fold(text.to_string(), |text, top| text.replace(&format!("{}/", top.display()), ""))
+    }
+
     /// Leaves the files for a person to look at.
     pub(crate) fn keep(self) -> String {
         self.0.keep().display().to_string()

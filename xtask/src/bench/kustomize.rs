@@ -1,0 +1,97 @@
+//! `cargo xtask bench-kustomize`: `moorline render` beside `kustomize build`, each as a whole process.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use moorline_sandbox::programs::{Program, Store};
+
+use super::report::{self, Samples};
+use super::timing::{isolated, measure};
+use super::workload::Workload;
+use crate::binary::Binary;
+
+const SMALL: &str = "Prefix and selector labels";
+const LARGE: &str = "The same, 10 times the objects";
+const GIVEN: &str = "The given kustomization";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A further kustomization to time, such as that of kube-prometheus. It should have no remote base
+    directory: Option<PathBuf>,
+
+    /// How often each measurement is taken
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+
+    /// The size of the generated kustomization
+    #[arg(long, default_value_t = 2000)]
+    objects: usize,
+
+    #[command(flatten)]
+    binary: Binary,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let (moorline, kustomize) = (args.binary.get()?, Store::from_env().fetch(Program::Kustomize).await?);
+    let (small, large) = (workload(args.objects)?, workload(10 * args.objects)?);
+    let mut cases = vec![(SMALL, small.manifests()), (LARGE, large.manifests())];
+    cases.extend(args.directory.map(|directory| (GIVEN, directory)));
+
+    let (home, mut samples) = (tempfile::tempdir()?, Samples::default());
+    for _ in 0..args.rounds {
+        for (case, directory) in &cases {
+            let mut render = isolated(&moorline, home.path());
+            let ours = measure(
+                render.env("MOORLINE_KUSTOMIZE", "builtin").args(["render", "--raw", "-k"]).arg(directory),
+            )?;
+            // The program's time grows with the square of the size, and would be many minutes there.
+            if *case != LARGE {
+                let theirs = measure(isolated(&kustomize, home.path()).arg("build").arg(directory))?;
+                let count = |text: &str| text.lines().filter(|line| line.starts_with("kind: ")).count();
+                ensure!(
+                    count(&ours.stdout) == count(&theirs.stdout),
+                    "{case}: the numbers of objects differ"
+                );
+                samples.add(case, "kustomize", theirs);
+            }
+            samples.add(case, "moorline", ours);
+        }
+    }
+
+    let row = |&(case, _): &(&'static str, PathBuf)| {
+        let (ours, theirs) = (samples.median(case, "moorline"), samples.median(case, "kustomize"));
+        let cells = [
+            ("moorline", report::time(ours)),
+            ("kustomize", report::time(theirs)),
+            ("kustomize ÷ moorline", report::ratio(theirs, ours)),
+            (
+                "÷ the first row",
+                report::ratio(ours, samples.median(SMALL, "moorline").filter(|_| case == LARGE)),
+            ),
+            ("Memory", samples.peak_memory(case, "moorline")),
+        ];
+        (case, cells.map(|(heading, cell)| (heading.to_owned(), cell)).into())
+    };
+    println!(
+        "{}",
+        report::table(&format!("{} objects", args.objects), &cases.iter().map(row).collect::<Vec<_>>())
+    );
+    Ok(())
+}
+
+fn workload(size: usize) -> Result<Workload> {
+    let workload = Workload::new("bench", size)?;
+    workload.write()?;
+    write_kustomization(&workload.manifests())?;
+    Ok(workload)
+}
+
+fn write_kustomization(directory: &Path) -> Result<()> {
+    let mut text =
+        "namePrefix: prod-\nlabels:\n- pairs: {env: prod}\n  includeSelectors: true\nresources:\n".to_owned();
+    for entry in fs::read_dir(directory)? {
+        text += &format!("- {}\n", entry?.file_name().display());
+    }
+    Ok(fs::write(directory.join("kustomization.yaml"), text)?)
+}
