@@ -178,9 +178,9 @@ impl<'a> Reader<'a> {
             _ => Style::Quoted,
         };
         // A block is said to begin at its first text, but the lines of an inline patch count from its top.
-let is_block = matches!(style, Style::Literal | Style::Folded);
-let spot = if is_block { spot.above(text.len() - text.trim_start_matches('\n').len()) } else { spot };
-let (text, tag) = match (tag.map(granit_parser::Tag::core_suffix), style) {
+        let is_block = matches!(style, Style::Literal | Style::Folded);
+        let spot = if is_block { spot.above(text.len() - text.trim_start_matches('\n').len()) } else { spot };
+        let (text, tag) = match (tag.map(granit_parser::Tag::core_suffix), style) {
             (None, Style::Plain) => self.plain(text),
             (None | Some(Some("str")), _) => (text, Tag::Str),
             _ if text == "<<" && tag.is_some_and(|tag| tag.suffix() == "merge") => (text, Tag::Str),
