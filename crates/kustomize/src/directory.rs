@@ -18,6 +18,7 @@ use crate::{
     limits,
     provenance::Provenance,
     remote::{Location, Repository},
+    resource::Resource,
     yaml::Spot,
 };
 
@@ -29,7 +30,7 @@ pub(crate) struct Tally {
     pub(crate) inputs: RefCell<BTreeSet<PathBuf>>,
     pub(crate) follows_remote: Cell<bool>,
     kustomizations: Cell<usize>,
-    objects: Cell<usize>,
+    weight: Cell<usize>,
 }
 
 /// The files of a remote repository.
@@ -175,15 +176,9 @@ impl<'a> Directory<'a> {
     }
 
     /// Counts objects towards the limit of a build.
-    pub(crate) fn count_objects(&self, count: usize, at: &Spot) -> Result<()> {
-        self.tally.objects.update(|total| total + count);
-        if self.tally.objects.get() > limits::OBJECTS {
-            return Err(Error::invalid(
-                at,
-                format!("the build is past the limit of {} objects", limits::OBJECTS),
-            ));
-        }
-        Ok(())
+    pub(crate) fn count(&self, objects: &[Resource], at: &Spot) -> Result<()> {
+        self.tally.weight.update(|total| total + objects.iter().map(|object| object.weight).sum::<usize>());
+        limits::check_weight(self.tally.weight.get(), at)
     }
 
     fn ancestors(&self) -> impl Iterator<Item = &Self> {

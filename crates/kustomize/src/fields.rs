@@ -178,9 +178,7 @@ impl<'a> Fields<'a> {
             }
             None => return Err(node.mismatch("a string")),
         };
-        if value.contains(|c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}')) {
-            return Err(Error::unsupported(node, "a setting with a control character"));
-        }
+        node.check_controls()?;
         Ok(Text { value: value.to_owned(), spot: node.spot.clone() })
     }
 }

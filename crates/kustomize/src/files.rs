@@ -63,6 +63,14 @@ impl File {
             let lines = self.bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
             Error::syntax(&self.top.below(lines + 1), "this is not UTF-8; save the file as UTF-8")
         })?;
+        if let Some((before, _)) =
+            ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().find_map(|mark| text.split_once(mark))
+        {
+            return Err(Error::unsupported(
+                &self.top.below(before.split('\n').count()),
+                "a line break beyond ASCII",
+            ));
+        }
         Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
     }
 

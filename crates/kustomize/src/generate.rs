@@ -8,6 +8,7 @@ use crate::{
     directory::Directory,
     error::{Error, Result},
     fields::{Fields, Text},
+    limits,
     provenance::ORIGIN,
     resource::{MARK, Resource, string_map},
     resources::Resources,
@@ -90,6 +91,12 @@ impl Generator {
     }
 
     fn succeed(&self, old: &mut Resource, mut new: Resource) -> Result<()> {
+        if old.kind() != self.kind {
+            return Err(Error::invalid(
+                &self.spot,
+                format!("a patch has made this {} a {}", self.kind, old.kind()),
+            ));
+        }
         for field in ["labels", "annotations"] {
             // The past is that of the old object, if it has one.
             let own = new.strings(field).iter().filter(|entry| &*entry.key != MARK);
@@ -151,20 +158,26 @@ impl Generator {
         if self.options.immutable {
             resource.node.set("immutable", Node::scalar("true", crate::yaml::Tag::Bool, &self.spot));
         }
+        resource.weigh_again(&mut { resource.weight })?;
         Ok(resource)
     }
 
     fn pairs(&self, directory: &Directory) -> Result<Vec<Pair>> {
-        let mut pairs = Vec::new();
+        let (mut pairs, mut size) = (Vec::new(), 0);
         for path in &self.envs {
             let file = directory.file(path)?;
+            size += file.bytes.len();
+            limits::check_weight(size, &path.spot)?;
             pairs.extend(env_pairs(&file.bytes, &file.top)?);
         }
         for source in &self.literals {
             pairs.push(literal_pair(source)?);
         }
         for source in &self.files {
-            pairs.push(file_pair(source, directory)?);
+            let pair = file_pair(source, directory)?;
+            size += pair.value.len();
+            limits::check_weight(size, &source.spot)?;
+            pairs.push(pair);
         }
         let mut keys = HashSet::new();
         match pairs.iter().find(|pair| !keys.insert(pair.key.clone())) {

@@ -22,6 +22,8 @@ use crate::{
 
 /// Bytes of YAML from which parsing takes longer than starting threads.
 const WORTH_THREADS: usize = 64 << 10;
+/// More is parsed file by file, so that the limit of memory is noticed in time.
+const MOST_AHEAD: usize = 32 << 20;
 
 /// What a kustomization hands to the one above it.
 #[derive(Default)]
@@ -85,7 +87,7 @@ impl Layer {
         parse_ahead(&named);
         for (entry, named) in entries.iter().zip(&named) {
             if let Named::File(file) = named {
-                directory.count_objects(file.objects()?.len(), &entry.spot)?;
+                directory.count(file.objects()?, &entry.spot)?;
             }
         }
         for (entry, named) in entries.iter().zip(named) {
@@ -145,7 +147,7 @@ impl Layer {
         origin: impl FnOnce() -> Provenance,
     ) -> Result<()> {
         let mut object = generator.object(directory)?;
-        directory.count_objects(1, &object.node.spot)?;
+        directory.count(std::slice::from_ref(&object), &object.node.spot)?;
         metadata.note_origin(&mut object, origin)?;
         generator.place(object, &mut self.resources)
     }
@@ -172,7 +174,7 @@ fn parse_ahead(named: &[Named]) {
         _ => None,
     });
     let files: Vec<_> = files.collect();
-    if files.iter().map(|file| file.bytes.len()).sum::<usize>() >= WORTH_THREADS {
+    if (WORTH_THREADS..MOST_AHEAD).contains(&files.iter().map(|file| file.bytes.len()).sum()) {
         parallel::map(&files, |file| file.objects().is_ok());
     }
 }

@@ -84,6 +84,11 @@ impl<'a> Referrer<'a> {
         let subjects = resource.node.get("subjects").filter(|_| resource.kind() == "RoleBinding");
         let mut granted = Vec::new();
         for subject in subjects.map_or(&[][..], Node::items) {
+            if let Some(kind) =
+                subject.get("namespace").and(subject.get("kind")).filter(|kind| !kind.is_string())
+            {
+                return Err(kind.mismatch("the kind of a subject").deferred());
+            }
             match subject.get("namespace").filter(|_| subject.text_of("kind") == "ServiceAccount") {
                 Some(namespace) if namespace.is_string() => granted.push(namespace.text()),
                 Some(other) => return Err(other.mismatch("the name of a namespace").deferred()),

@@ -6,6 +6,7 @@ use crate::{
     config::{Create, FieldSpecs, Visitor},
     error::{Error, Result},
     id::{Gvk, Id},
+    limits,
     provenance::Provenance,
     yaml::{self, Entry, Link, Node, Spot},
 };
@@ -15,7 +16,8 @@ use crate::{
 pub(crate) const MARK: &str = "internal.config.kubernetes.io/moorline";
 
 /// Annotations by which an input could pass itself off as having a past.
-const PAST: [&str; 12] = [
+const PAST: [&str; 13] = [
+    "helm-generated",
     "moorline",
     "previousKinds",
     "previousNames",
@@ -40,6 +42,8 @@ pub(crate) struct Resource {
     pub(crate) provenance: Option<Arc<Provenance>>,
     /// How many groups of linked scalars it has been given.
     links: u32,
+    /// As last measured.
+    pub(crate) weight: usize,
 }
 
 #[derive(Clone, Default)]
@@ -59,7 +63,14 @@ struct Former {
 
 impl Resource {
     pub(crate) fn new(node: Node) -> Self {
-        Self { node, past: Past::default(), vars: Vec::new(), provenance: None, links: 0 }
+        Self {
+            weight: weigh(&node),
+            node,
+            past: Past::default(),
+            vars: Vec::new(),
+            provenance: None,
+            links: 0,
+        }
     }
 
     /// Reads the objects of a file, with those in lists last.
@@ -190,6 +201,13 @@ impl Resource {
         &mut self.past
     }
 
+    /// Measures the object after an edit, and checks the `total` of which it is a part.
+    pub(crate) fn weigh_again(&mut self, total: &mut usize) -> Result<()> {
+        let before = std::mem::replace(&mut self.weight, weigh(&self.node));
+        *total = *total - before + self.weight;
+        limits::check_weight(*total, &self.node.spot)
+    }
+
     pub(crate) fn new_link(&mut self) -> Link {
         self.links += 1;
         Link::new(NonZeroU32::MIN.saturating_add(self.links))
@@ -274,6 +292,10 @@ impl Resource {
             metadata.remove("namespace");
         }
     }
+}
+
+fn weigh(node: &Node) -> usize {
+    node.weight(limits::WEIGHT, 0).unwrap_or(limits::WEIGHT + 1)
 }
 
 /// Declines to copy an object's annotations elsewhere, where kustomize's bookkeeping would show.

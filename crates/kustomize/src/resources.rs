@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::{
     error::{Error, Result},
     id::Id,
+    limits,
     resource::Resource,
     yaml::Spot,
 };
@@ -17,11 +18,14 @@ pub(crate) struct Resources {
     by_name: Option<HashMap<String, Vec<usize>>>,
     /// The present identities, if known to be distinct.
     keys: Option<HashSet<String>>,
+    /// The sum of the objects' weights.
+    weight: usize,
 }
 
 impl From<Vec<Resource>> for Resources {
     fn from(resources: Vec<Resource>) -> Self {
-        Self { slots: resources.into_iter().map(Some).collect(), ..Self::default() }
+        let weight = resources.iter().map(|resource| resource.weight).sum();
+        Self { slots: resources.into_iter().map(Some).collect(), weight, ..Self::default() }
     }
 }
 
@@ -42,9 +46,12 @@ impl Resources {
         self.slots.into_iter().flatten().collect()
     }
 
-    pub(crate) fn edit_all(&mut self, edit: impl FnMut(&mut Resource) -> Result<()>) -> Result<()> {
+    pub(crate) fn edit_all(&mut self, mut edit: impl FnMut(&mut Resource) -> Result<()>) -> Result<()> {
         (self.by_name, self.keys) = (None, None);
-        self.slots.iter_mut().flatten().try_for_each(edit)
+        self.slots.iter_mut().flatten().try_for_each(|resource| {
+            edit(resource)?;
+            resource.weigh_again(&mut self.weight)
+        })
     }
 
     /// Changes one object. To leave it empty is to delete it.
@@ -56,6 +63,7 @@ impl Resources {
         let Some(mut resource) = self.slots.get_mut(position).and_then(Option::take) else { return Ok(()) };
         let before = resource.id().key();
         edit(&mut resource)?;
+        resource.weigh_again(&mut self.weight)?;
         let after = (!resource.node.is_empty()).then(|| resource.id().key());
         if after.as_ref() != Some(&before) {
             self.index(position, resource.name());
@@ -80,6 +88,8 @@ impl Resources {
         for id in resource.all_ids() {
             self.index(self.slots.len(), id.name);
         }
+        self.weight += resource.weight;
+        limits::check_weight(self.weight, &resource.node.spot)?;
         self.slots.push(Some(resource));
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! `vars`: `$(NAME)` in known fields, filled in from the finished objects.
 
-use std::collections::HashMap;
+use std::{cell::Cell, collections::HashMap};
 
 use crate::{
     config::{Config, Create},
@@ -116,8 +116,8 @@ pub(crate) fn fill_in<'a>(
         resources.iter().rev().flat_map(|resource| resource.vars.iter().map(move |name| (name, resource)));
     let sources: HashMap<_, _> = names.collect();
     let value = |var: &'a Var| Ok((var.name.as_str(), var.value(sources.get(&var.name))?));
-    let values = Values(vars.map(value).collect::<Result<_>>()?);
-    if values.0.is_empty() {
+    let values = Values { by_name: vars.map(value).collect::<Result<_>>()?, written: Cell::new(0) };
+    if values.by_name.is_empty() {
         return Ok(());
     }
     for resource in resources {
@@ -128,7 +128,11 @@ pub(crate) fn fill_in<'a>(
     Ok(())
 }
 
-struct Values<'a>(HashMap<&'a str, Option<Node>>);
+struct Values<'a> {
+    by_name: HashMap<&'a str, Option<Node>>,
+    /// Bytes that have been filled in.
+    written: Cell<usize>,
+}
 
 impl Values<'_> {
     fn fill(&self, field: &mut Node) -> Result<()> {
@@ -150,25 +154,33 @@ impl Values<'_> {
                 Some(value) => Node::new(value.data.clone(), &field.spot),
                 None => Node::string(self.expand(field)?, &field.spot),
             };
+            self.check_size(field)?;
             field.overwrite(filled);
             field.style = Style::Plain;
         }
         Ok(())
     }
 
+    fn check_size(&self, field: &Node) -> Result<()> {
+        if self.written.get() > limits::BYTES {
+            return Err(Error::invalid(
+                field,
+                format!("vars grow past the limit of {} MiB", limits::BYTES >> 20),
+            ));
+        }
+        Ok(())
+    }
+
     fn get(&self, name: &str) -> Option<&Node> {
-        self.0.get(name)?.as_ref()
+        let value = self.by_name.get(name)?.as_ref()?;
+        self.written.update(|written| written + value.text().len());
+        Some(value)
     }
 
     fn expand(&self, field: &Node) -> Result<String> {
         let (mut text, mut out) = (field.text(), String::new());
         while let Some((before, after)) = text.split_once('$') {
-            if out.len() > limits::BYTES {
-                return Err(Error::invalid(
-                    field,
-                    format!("vars grow this past the limit of {} MiB", limits::BYTES >> 20),
-                ));
-            }
+            self.check_size(field)?;
             out.push_str(before);
             text = match after.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
                 Some((name, rest)) => {

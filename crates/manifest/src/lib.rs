@@ -25,7 +25,7 @@ pub use meta::Meta;
 pub use object::Object;
 pub use origin::Origin;
 pub use problem::{Findings, Problem, Problems};
-pub use read::{Dialect, Document, Kubectl, MAX_DEPTH, MAX_FILE_BYTES, Reader, decode, read_text};
+pub use read::{Dialect, Document, Kubectl, MAX_DEPTH, MAX_FILE_BYTES, Reader, decode, mend_yaml, read_text};
 pub use selector::{InvalidSelector, Selector};
 pub use shape::InvalidObject;
 pub use write::{to_yaml, to_yaml_stream};

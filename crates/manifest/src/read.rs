@@ -18,6 +18,7 @@ use serde_json::Value;
 pub(crate) use dialect::is_plain_string;
 pub use dialect::{Dialect, Kubectl};
 pub use document::Document;
+pub use mend::mend_yaml;
 pub(crate) use outline::Outline;
 pub use text::{MAX_FILE_BYTES, decode, read_text};
 

@@ -52,7 +52,7 @@ impl Operation<'_> {
         let null = || Node::null(&self.0.spot);
         let value = || {
             let value = self.0.get("value").map_or_else(|| Ok(null()), Node::through_json)?;
-            value.check_size_at(self.0.text_of("path").matches('/').count()).map(|()| value)
+            value.check_size(self.0.text_of("path").matches('/').count()).map(|()| value)
         };
         let done = match self.0.text_of("op") {
             "add" => self.place(object, "path")?.add(value()?),
@@ -68,7 +68,7 @@ impl Operation<'_> {
                 let value = value.ok_or_else(|| self.missing("from"))?;
                 resource::check_copy(&value)?;
                 let done = self.place(object, "path")?.add(value);
-                object.check_size()?;
+                object.check_size(0)?;
                 done
             }
             "test" => {

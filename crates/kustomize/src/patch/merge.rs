@@ -126,13 +126,13 @@ fn merge_lists(
     };
     let items = match directive {
         Directive::Delete => return Ok(None),
-        Directive::Replace => &[],
-        Directive::Merge => old.as_ref().map_or(&[][..], Node::items),
+        Directive::Replace => None,
+        Directive::Merge => old.as_ref().map(Node::items),
     };
     let field = Field::item(inside);
     let merged = match (items, changes.as_slice(), keys) {
         // A lone item needs no key.
-        ([only], [], [_, ..]) => {
+        (Some([only]), [], [_, ..]) => {
             merge(Some(only.clone()), None, field)?.into_iter().filter(|item| !item.is_empty()).collect()
         }
         _ => Items::new(items, &changes, keys)?.merge(field)?,
@@ -147,6 +147,8 @@ type Identity<'a> = (&'a str, &'a str);
 /// The items of a merged list, on both sides.
 struct Items<'a> {
     old: Vec<(Identity<'a>, &'a Node)>,
+    /// Whether the list is all the patch's, whose items then also stand in for the old ones.
+    is_new: bool,
     /// The first change and the position of the first old item with each identity, changes first.
     pairs: IndexMap<Identity<'a>, (Option<&'a Node>, Option<usize>)>,
     /// For each first key that comes with a second one anywhere, the earliest such.
@@ -154,8 +156,10 @@ struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    fn new(items: &'a [Node], changes: &[&'a Node], keys: &[&str]) -> Result<Self> {
-        let old = items.iter().map(|item| Ok((identity(item, keys)?, item))).collect::<Result<Vec<_>>>()?;
+    fn new(items: Option<&'a [Node]>, changes: &[&'a Node], keys: &[&str]) -> Result<Self> {
+        let old = items.map_or_else(|| changes.to_vec(), |items| items.iter().collect());
+        let old =
+            old.into_iter().map(|item| Ok((identity(item, keys)?, item))).collect::<Result<Vec<_>>>()?;
         let mut pairs: IndexMap<_, (Option<_>, Option<_>)> = IndexMap::new();
         for &change in changes {
             pairs.entry(identity(change, keys)?).or_default().0.get_or_insert(change);
@@ -164,7 +168,7 @@ impl<'a> Items<'a> {
             pairs.entry(*id).or_default().1.get_or_insert(position);
         }
         let completions = pairs.keys().rev().copied().filter(|(_, second)| !second.is_empty()).collect();
-        Ok(Self { old, pairs, completions })
+        Ok(Self { old, is_new: items.is_none(), pairs, completions })
     }
 
     fn merge(self, field: Field) -> Result<Vec<Node>> {
@@ -184,12 +188,15 @@ impl<'a> Items<'a> {
                 ));
             }
             let slot = position.and_then(|position| old.get_mut(position)).map(|(_, item)| item);
-            let Some(item) = merge(slot.as_deref().cloned(), change, field)? else {
+            let Some(item) = merge(slot.as_deref().filter(|_| !self.is_new).cloned(), change, field)? else {
+                if let Some(change) = change.filter(|_| self.is_new && has_two_keys && id.1.is_empty()) {
+                    return Err(Error::unsupported(change, "$patch on a port in a list that is new"));
+                }
                 deleted.extend((!has_two_keys || !id.1.is_empty()).then_some(id));
                 continue;
             };
             // The old items are laid over the new ones below, so a replacement of one is lost.
-            if let Some(slot) = slot.filter(|_| directive != Directive::Replace) {
+            if let Some(slot) = slot.filter(|_| self.is_new || directive != Directive::Replace) {
                 *slot = item.clone();
             }
             merged.insert(id, item);

@@ -129,7 +129,7 @@ impl Source {
     fn value(&self, resources: &mut Resources) -> Result<Node> {
         let admits = |id: Id| {
             (self.name.is_empty() || self.name == id.name)
-                && (self.namespace.is_empty() || id.home == or_default(&self.namespace))
+                && (self.namespace.is_empty() || or_default(id.namespace) == self.namespace)
                 && self.types.admit(id.gvk)
         };
         let name = Some(self.name.as_str()).filter(|name| !name.is_empty());
@@ -193,7 +193,15 @@ impl Target {
             Data::List(_) => Node::list(Vec::new(), &value.spot),
         });
         for path in &self.paths {
-            let mut visit = Visit { blank: blank.clone(), edit: &mut |field| self.put(field, value, path) };
+            let mut written = 0;
+            let edit = &mut |field: &mut Node| {
+                self.put(field, value, path)?;
+                written += field.text().len();
+                let too_much =
+                    || path.error(format_args!("grows past the limit of {} MiB", limits::BYTES >> 20));
+                (written <= limits::BYTES).then_some(()).ok_or_else(too_much)
+            };
+            let mut visit = Visit { blank: blank.clone(), edit };
             if path.visit(&mut resource.node, &mut visit)? == 0 {
                 return Err(path.error(format_args!(
                     "leads to nothing in {}; set options.create to add it",
@@ -202,7 +210,7 @@ impl Target {
             }
             resource.spread_linked_edits();
             if !value.is_scalar() {
-                resource.node.check_size()?;
+                resource.node.check_size(0)?;
             }
         }
         resource.forget_if_unmarked();
@@ -224,11 +232,6 @@ impl Target {
                     Ok(None) => parts.push(value.text()),
                 }
                 let text = parts.join(delimiter);
-                if text.len() > limits::BYTES {
-                    return Err(
-                        path.error(format_args!("grows past the limit of {} MiB", limits::BYTES >> 20))
-                    );
-                }
                 retext(field, &text, tag, value);
             }
         }

@@ -80,7 +80,18 @@ impl Node {
         value.ok_or_else(|| Error::invalid(self, "JSON has no infinity and no NaN; put the value in quotes"))
     }
 
+    /// Declines the characters that kustomize changes or rejects on its way through JSON.
+    pub(crate) fn check_controls(&self) -> Result<()> {
+        let text = self.text();
+        let is_control = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
+        if (!text.is_ascii() || text.contains('\u{7f}')) && text.contains(is_control) {
+            return Err(Error::unsupported(self, "a text with a control character"));
+        }
+        Ok(())
+    }
+
     fn string_json(&self, text: &str, context: Context) -> Result<Value> {
+        self.check_controls()?;
         let in_block = || context != Context::Flow && self.style != Style::Quoted && scalar::fits_block(text);
         if text.starts_with('\t') && text.contains('\n') && in_block() {
             return Err(Error::unsupported(self, "a text of several lines that starts with a tab"));

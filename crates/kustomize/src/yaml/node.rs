@@ -284,23 +284,28 @@ impl Node {
             || self.items().iter().any(|item| item.has_key_within(key))
     }
 
-    /// Refuses a tree that copies have grown past the limits.
-    pub(crate) fn check_size(&self) -> Result<()> {
-        self.check_size_at(0)
+    /// Roughly the bytes that this takes as JSON in memory, without what is inside it.
+    pub(super) fn own_weight(&self) -> usize {
+        if self.is_map() { 640 } else { 64 + self.text().len() }
     }
 
-    /// The same for a value that is to lie `level` levels deep.
-    pub(crate) fn check_size_at(&self, level: usize) -> Result<()> {
-        fn fits(node: &Node, depth: usize, room: &mut usize) -> bool {
-            let Some(left) = room.checked_sub(1).filter(|_| depth <= limits::DEPTH) else { return false };
-            *room = left;
-            let values = node.entries().iter().map(|entry| &entry.value);
-            values.chain(node.items()).all(|child| fits(child, depth + 1, room))
+    /// The weight with all that is inside, unless that is past `most` or nested too deeply from `level` on.
+    pub(crate) fn weight(&self, most: usize, level: usize) -> Option<usize> {
+        let mut weight = self.own_weight();
+        for entry in self.entries() {
+            weight += entry.key.len() + entry.value.weight(most.checked_sub(weight)?, level + 1)?;
         }
-        let (values, depth) = (limits::COPIED_VALUES, limits::DEPTH);
-        if fits(self, level, &mut { values }) {
-            return Ok(());
+        for item in self.items() {
+            weight += item.weight(most.checked_sub(weight)?, level + 1)?;
         }
-        Err(Error::invalid(self, format!("this grows past the limit of {values} values or {depth} levels")))
+        (weight <= most && level <= limits::DEPTH).then_some(weight)
+    }
+
+    /// Refuses a tree that copies have grown past the limits, given that it lies `level` levels deep.
+    pub(crate) fn check_size(&self, level: usize) -> Result<()> {
+        let (size, depth) = (limits::BYTES >> 20, limits::DEPTH);
+        let refusal =
+            || Error::invalid(self, format!("this grows past the limit of {size} MiB or {depth} levels"));
+        self.weight(limits::BYTES, level).map(drop).ok_or_else(refusal)
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle};
+use moorline_manifest::mend_yaml;
 
 use super::{
     Data, Entry, Node, Spot, Style, Tag,
@@ -23,18 +24,18 @@ enum Dialect {
 
 /// Reads a kustomization or the like: the first document, as YAML 1.1. `top` is the line above `text`.
 pub(crate) fn settings(text: &str, top: &Spot) -> Result<Node> {
-    Reader::new(text, top.clone(), Dialect::Settings, 0).first_document()
+    first_document(text, top, Dialect::Settings, &mut Weights::default())
 }
 
 /// Reads objects or patches, leaving out empty documents. `top` is the line above `text`.
 pub(crate) fn documents(text: &str, top: &Spot) -> Result<Vec<Node>> {
-    let (mut found, mut copied) = (Vec::new(), 0);
+    check_comments(text, top)?;
+    let (mut found, mut weights) = (Vec::new(), Weights::default());
     let (mut rest, mut top) = (Some(text), top.clone());
     while let Some(text) = rest {
         let (chunk, separator, after) = split_at_separator(text);
-        let mut reader = Reader::new(chunk, top.clone(), Dialect::Objects, copied);
-        found.push(reader.first_document()?);
-        (rest, copied) = (after, reader.copied);
+        found.push(first_document(chunk, &top, Dialect::Objects, &mut weights)?);
+        rest = after;
         top = top.below(chunk.bytes().filter(|byte| *byte == b'\n').count() + 1);
         if !separator.trim().is_empty() && !separator.trim_start().starts_with('#') {
             return Err(Error::invalid(&top, "only a comment may follow --- on its line"));
@@ -42,6 +43,32 @@ pub(crate) fn documents(text: &str, top: &Spot) -> Result<Vec<Node>> {
     }
     found.retain(|document| !document.is_empty());
     Ok(found)
+}
+
+fn first_document(text: &str, top: &Spot, dialect: Dialect, weights: &mut Weights) -> Result<Node> {
+    let mut read = |text: &str| {
+        let mut reader = Reader::new(text, top.clone(), dialect, *weights);
+        reader.first_document().inspect(|_| *weights = reader.weights)
+    };
+    read(text).or_else(|error| match (error.kind() == ErrorKind::Syntax).then(|| mend_yaml(text)).flatten() {
+        Some(mended) => read(&mended),
+        None => Err(error),
+    })
+}
+
+/// Kustomize takes JSON in a comment for the schema of the field beside it.
+fn check_comments(text: &str, top: &Spot) -> Result<()> {
+    let has_schema = |text: &str| {
+        ["x-kubernetes-patch-strategy", "#/definitions/io.k8s.api"].iter().any(|mark| text.contains(mark))
+    };
+    let is_schema = |line: &str| {
+        line.split_once('#')
+            .is_some_and(|(_, comment)| comment.trim_start().starts_with('{') && has_schema(comment))
+    };
+    match has_schema(text).then(|| text.lines().position(is_schema)).flatten() {
+        Some(index) => Err(Error::unsupported(&top.below(index + 1), "a schema in a comment")),
+        None => Ok(()),
+    }
 }
 
 /// Cuts at the next whole line that starts with `---`, as kustomize does before it parses.
@@ -54,9 +81,16 @@ fn split_at_separator(text: &str) -> (&str, &str, Option<&str>) {
     cut.unwrap_or((text, "", None))
 }
 
+/// The weight of a file so far, and how much of that aliases stand for.
+#[derive(Clone, Copy, Default)]
+struct Weights {
+    all: usize,
+    copied: usize,
+}
+
 struct Anchored {
     node: Node,
-    values: usize,
+    weight: usize,
     height: usize,
 }
 
@@ -66,22 +100,22 @@ struct Reader<'a> {
     top: Spot,
     dialect: Dialect,
     anchors: HashMap<usize, Anchored>,
-    /// Values so far, and how many of them aliases stand for.
-    values: usize,
-    copied: usize,
+    weights: Weights,
+    /// Whether the value that is being read lies within brackets or braces.
+    in_flow: bool,
     /// The deepest level inside the value that is being read.
     deepest: usize,
 }
 
 impl<'a> Reader<'a> {
-    fn new(text: &'a str, top: Spot, dialect: Dialect, copied: usize) -> Self {
+    fn new(text: &'a str, top: Spot, dialect: Dialect, weights: Weights) -> Self {
         let mut options = Options::default();
         options.set_emit_comments(false);
         options.bom_inside_document_as_content = true;
         options.block_scalar_eof_without_line_feed = true;
         options.block_scalar_indent_at_least_one = true;
         let events = Parser::new_from_str_with_options(text, options);
-        Self { text, events, top, dialect, anchors: HashMap::new(), values: 0, copied, deepest: 0 }
+        Self { text, events, top, dialect, anchors: HashMap::new(), weights, in_flow: false, deepest: 0 }
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
@@ -110,9 +144,9 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node> {
         let spot = self.top.below(span.start.line());
-        let (anchor, values_before) = (event.anchor_id(), self.values);
+        let (anchor, weight_before) = (event.anchor_id(), self.weights.all);
         let deepest_before = std::mem::replace(&mut self.deepest, depth);
-        self.values += 1;
+
         self.check_depth(&spot)?;
         let node = match event {
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &spot)?,
@@ -120,13 +154,17 @@ impl<'a> Reader<'a> {
                 self.check_escapes(&value, style, span, &spot)?;
                 self.scalar(&value, style, tag.as_deref(), spot)?
             }
-            Event::SequenceStart { style, tag: None, .. } => collection(self.list(depth)?, style, spot),
-            Event::MappingStart { style, tag: None, .. } => collection(self.map(depth)?, style, spot),
+            Event::SequenceStart { style, tag: None, .. } => {
+                self.collection(Self::list, depth, style, spot)?
+            }
+            Event::MappingStart { style, tag: None, .. } => self.collection(Self::map, depth, style, spot)?,
             _ => return Err(Error::unsupported(&spot, "a tag on a map or list")),
         };
+        self.weights.all += node.own_weight();
+        limits::check_weight(self.weights.all, &node.spot)?;
         if let Some(anchor) = anchor.filter(|id| *id != 0) {
-            let (values, height) = (self.values - values_before, self.deepest - depth);
-            self.anchors.insert(anchor, Anchored { node: node.clone(), values, height });
+            let (weight, height) = (self.weights.all - weight_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { node: node.clone(), weight, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(node)
@@ -152,12 +190,12 @@ impl<'a> Reader<'a> {
         let anchored = self.anchors.get(&anchor);
         let anchored =
             anchored.ok_or_else(|| Error::invalid(spot, "an alias refers to a value that holds it"))?;
-        self.values += anchored.values;
-        self.copied += anchored.values;
+        self.weights.all += anchored.weight;
+        self.weights.copied += anchored.weight;
         self.deepest += anchored.height;
-        if self.copied > limits::COPIED_VALUES {
-            let limit = limits::COPIED_VALUES;
-            return Err(Error::invalid(spot, format!("aliases expand past the limit of {limit} values")));
+        if self.weights.copied > limits::BYTES {
+            let limit = limits::BYTES >> 20;
+            return Err(Error::invalid(spot, format!("aliases expand past the limit of {limit} MiB")));
         }
         self.check_depth(spot)?;
         Ok(anchored.node.clone())
@@ -177,6 +215,12 @@ impl<'a> Reader<'a> {
             ScalarStyle::Folded { .. } => Style::Folded,
             _ => Style::Quoted,
         };
+        if self.in_flow && style == Style::Plain && (text.starts_with(':') || text.contains('?')) {
+            return Err(Error::syntax(
+                &spot,
+                "within brackets or braces, kustomize needs this value in quotes",
+            ));
+        }
         // A block is said to begin at its first text, but the lines of an inline patch count from its top.
         let is_block = matches!(style, Style::Literal | Style::Folded);
         let spot = if is_block { spot.above(text.len() - text.trim_start_matches('\n').len()) } else { spot };
@@ -200,6 +244,20 @@ impl<'a> Reader<'a> {
                 None => (text, tag),
             },
         }
+    }
+
+    fn collection(
+        &mut self,
+        read: fn(&mut Self, usize) -> Result<Data>,
+        depth: usize,
+        style: StructureStyle,
+        spot: Spot,
+    ) -> Result<Node> {
+        let is_flow = style == StructureStyle::Flow;
+        let outside = std::mem::replace(&mut self.in_flow, is_flow);
+        let data = read(self, depth)?;
+        self.in_flow = outside;
+        Ok(Node { data, style: if is_flow { Style::Flow } else { Style::Plain }, spot, link: None })
     }
 
     fn list(&mut self, depth: usize) -> Result<Data> {
@@ -262,15 +320,6 @@ impl<'a> Reader<'a> {
             own.extend(inherited.into_iter().filter(|entry| seen.insert(entry.key.clone())));
         }
         own
-    }
-}
-
-fn collection(data: Data, style: StructureStyle, spot: Spot) -> Node {
-    Node {
-        data,
-        style: if style == StructureStyle::Flow { Style::Flow } else { Style::Plain },
-        spot,
-        link: None,
     }
 }
 

@@ -49,7 +49,7 @@ fn the_depth_of_a_document() {
 fn aliases() {
     let line = |level: usize| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(10));
     let body = format!("l0: &l0 a\n{}", (1..12).map(line).collect::<String>());
-    assert_refused(&object(&body, ""), "", "limit of 1000000 values");
+    assert_refused(&object(&body, ""), "", "limit of 64 MiB");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn copies() {
     assert_refused(
         &object("spec: [a]", &format!("patches: [{{target: {{}}, patch: '{copy}'}}]")),
         "",
-        "limit of 1000000 values",
+        "limit of 64 MiB",
     );
     let deepen = format!(
         "- {{op: add, path: {}, value: {}1{}}}",
@@ -105,11 +105,19 @@ fn uses_of_bases() {
 }
 
 #[test]
-fn objects() {
-    let items = (0..1000).map(|index| format!("{{kind: A, metadata: {{name: a{index}}}}}\n---\n"));
-    let files = [
-        ("a.yaml", items.collect()),
-        ("kustomization.yaml", format!("resources: [{}]", "a.yaml,".repeat(501))),
-    ];
-    assert_refused(&Tree::new(files), "", "limit of 500000 objects");
+fn the_memory_of_all_objects() {
+    let large = "a".repeat(1 << 20);
+    let uses = format!("resources: [{}]", "a.yaml,".repeat(513));
+    let tree = Tree::new([("a.yaml", format!("{HEAD}text: {large}")), ("kustomization.yaml", uses)]);
+    assert_refused(&tree, "", "limit of 512 MiB");
+
+    let many: String =
+        (0..513).map(|index| format!("{{kind: A, metadata: {{name: a{index}}}}}\n---\n")).collect();
+    let patch =
+        format!("patches: [{{target: {{}}, patch: '{{kind: A, metadata: {{name: a}}, text: {large}}}'}}]");
+    for edit in [format!("commonAnnotations: {{a: {large}}}"), patch] {
+        let tree =
+            Tree::new([("a.yaml", &many), ("kustomization.yaml", &format!("resources: [a.yaml]\n{edit}"))]);
+        assert_refused(&tree, "", "limit of 512 MiB");
+    }
 }

@@ -7,6 +7,12 @@ use super::{Kubectl, budget::Budget, yaml::events};
 /// Each takes another pass over the document.
 const MAX_MENDS: usize = 200;
 
+/// One document with the spellings put right, on the same lines, that Go's YAML libraries accept and
+/// the specification does not. Nothing if it has none.
+pub fn mend_yaml(text: &str) -> Option<String> {
+    mend(text, &Budget::total())
+}
+
 /// The text with each such spelling put right, on the same lines. Nothing if it has none.
 pub(super) fn mend(text: &str, budget: &Budget) -> Option<String> {
     let mut mended = None;
