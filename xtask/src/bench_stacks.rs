@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         let mut latencies = Vec::new();
         for index in 0..LATENCY_SAMPLES {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            latencies.push(claims.time_to_children(&format!("single-{index}")).await?);
+            latencies.push(claims.time_to_children(&format!("single-{index}")).await?.as_millis());
         }
         latencies.sort();
         anyhow::Ok((latencies, claims.time_to_settle(args.claims).await?))
@@ -71,7 +71,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     println!("| Measure | Result |\n|---|---|");
     let (median, slowest) = (latencies[LATENCY_SAMPLES / 2], latencies[LATENCY_SAMPLES - 1]);
     println!(
-        "| From a new claim to its children, median and slowest of {LATENCY_SAMPLES} | {median:.0?}, {slowest:.0?} |"
+        "| From a new claim to its children, median and slowest of {LATENCY_SAMPLES} | {median} ms, {slowest} ms |"
     );
     println!("| {count} claims, until all are ready | {settled:.1?} |");
     println!("| {count} runs of `helm template`, {HELM_AT_ONCE} at once | {bare:.1?} |");

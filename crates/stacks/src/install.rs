@@ -77,10 +77,9 @@ impl Installation {
         let claims = this.crds.iter().find(|crd| package.defines_claims(crd));
         let role = rights::cluster_role(&definition, &Definition::read(&definition)?, claims);
         this.add(role)?;
+        // With both groups installed, `kubectl get stackdefinitions` would show only the other one.
+        this.crds.push(generated(crds::of_definitions(&definition.id().group))?);
         this.own.push(definition);
-        for crd in crds::of_definitions() {
-            this.crds.push(generated(crd)?);
-        }
         Ok(this)
     }
 

@@ -7,7 +7,7 @@ use crate::support::{Desk, example};
 #[test]
 fn the_example_is_installed_served_pruned_and_uninstalled() {
     let (desk, stack) = (Desk::new("stack"), example("stack"));
-    let install = format!("stack install -f {stack} -n NS");
+    let install = format!("stack install -f {stack} -n NS --inventory-namespace NS");
     desk.run(&install)
         .exits(0)
         .prints("given a status subresource")
@@ -16,11 +16,11 @@ fn the_example_is_installed_served_pruned_and_uninstalled() {
     let mut controller = desk.start("stack run --listen 127.0.0.1:0 --inventory-namespace NS");
     desk.kubectl(&format!("apply -n NS -f {stack}/claim.yaml"));
     desk.kubectl("wait site/blog --for=condition=Ready --timeout=3m");
-    assert!(desk.has("service/blog"));
+    assert!(desk.has("service/blog") && desk.has("stackdefinition/site"));
 
     desk.kubectl(r#"patch site blog --type=merge -p {"spec":{"exposed":false}}"#);
     controller.await_text("deleted Service NS/blog");
-    desk.run("delete --app stack.NS.site").exits(0);
+    desk.run("delete --app stack.NS.site --inventory-namespace NS").exits(0);
     assert!(desk.has("site/blog") && desk.has("deployment/blog"));
     desk.kubectl("delete site blog --timeout=3m");
     assert!(!desk.has("deployment/blog"));

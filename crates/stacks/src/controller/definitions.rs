@@ -16,15 +16,15 @@ use moorline_manifest::{Meta, Object, Origin};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    ControllerError, Shared, code,
+    ControllerError, Shared, back_off, code,
     kinds::Kinds,
     loader,
     registry::{Entry, Territory},
 };
 use crate::definition::{GROUPS, KIND, PLURAL, VERSION};
 
-/// The pause after a failed request, which is also how soon the first `stack install` is noticed.
-const RETRY: Duration = Duration::from_secs(1);
+/// After failed requests. It is also how soon a group's first `stack install` is noticed.
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 pub(super) fn resource(group: &str) -> ApiResource {
     ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, VERSION, KIND), PLURAL)
@@ -69,22 +69,37 @@ fn watch(
         object.types =
             Some(kube::api::TypeMeta { api_version: resource.api_version.clone(), kind: KIND.to_owned() });
     });
-    let news = reflector(writer, events).filter_map(move |event| async move {
-        match event {
-            Ok(watcher::Event::Init | watcher::Event::InitApply(_)) => None,
-            Ok(_) => Some(group),
+    let mut failures = 0_u32;
+    let news = reflector(writer, events).filter_map(move |event| {
+        let (is_news, pause) = match event {
+            Ok(watcher::Event::Init | watcher::Event::InitApply(_)) => (false, Duration::ZERO),
+            Ok(_) => {
+                failures = 0;
+                (true, Duration::ZERO)
+            }
             Err(error) => {
-                let is_absent =
-                    matches!(&error, watcher::Error::InitialListFailed(cause) if code(cause) == Some(404));
+                let is_absent = is_absent(&error);
                 if !is_absent {
                     tracing::warn!(group, %error, "cannot watch the definitions");
                 }
-                tokio::time::sleep(RETRY).await;
-                is_absent.then_some(group)
+                failures = failures.saturating_add(1);
+                (is_absent, back_off(failures - 1, LONGEST_PAUSE))
             }
+        };
+        async move {
+            if !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
+            is_news.then_some(group)
         }
     });
     (store, news.boxed())
+}
+
+/// Most clusters have the CRD of only one of the groups.
+fn is_absent(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchStartFailed};
+    matches!(error, InitialListFailed(cause) | WatchStartFailed(cause) if code(cause) == Some(404))
 }
 
 struct Loader {

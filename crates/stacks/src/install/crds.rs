@@ -3,41 +3,39 @@
 use moorline_manifest::Object;
 use serde_json::{Value, json};
 
-use crate::definition::{GROUPS, KIND, PLURAL, VERSION};
+use crate::definition::{KIND, PLURAL, VERSION};
 
 const FREE_FORM: &str = "x-kubernetes-preserve-unknown-fields";
 
-/// The StackDefinition CRD of each group. The controller checks definitions, and says more than a schema would.
-pub(super) fn of_definitions() -> [Value; 2] {
+/// The StackDefinition CRD of one group. The controller checks definitions, and says more than a schema would.
+pub(super) fn of_definitions(group: &str) -> Value {
     let text = |name, path| json!({"name": name, "type": "string", "jsonPath": path});
-    GROUPS.map(|group| {
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{PLURAL}.{group}")},
-            "spec": {
-                "group": group,
-                "names": {"kind": KIND, "plural": PLURAL},
-                "scope": "Namespaced",
-                "versions": [{
-                    "name": VERSION,
-                    "served": true,
-                    "storage": true,
-                    "subresources": {"status": {}},
-                    "schema": {"openAPIV3Schema": {
-                        "type": "object",
-                        "description": "Renders each object of one type into other objects, from templates.",
-                        "properties": {"spec": free_form(), "status": free_form()},
-                    }},
-                    "additionalPrinterColumns": [
-                        text("Claims", ".spec.behavior.crd.kind"),
-                        text("Engine", ".spec.behavior.engine.type"),
-                        condition_column("Synced"),
-                        age_column(),
-                    ],
-                }],
-            },
-        })
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{PLURAL}.{group}")},
+        "spec": {
+            "group": group,
+            "names": {"kind": KIND, "plural": PLURAL},
+            "scope": "Namespaced",
+            "versions": [{
+                "name": VERSION,
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "description": "Renders each object of one type into other objects, from templates.",
+                    "properties": {"spec": free_form(), "status": free_form()},
+                }},
+                "additionalPrinterColumns": [
+                    text("Claims", ".spec.behavior.crd.kind"),
+                    text("Engine", ".spec.behavior.engine.type"),
+                    condition_column("Synced"),
+                    age_column(),
+                ],
+            }],
+        },
     })
 }
 

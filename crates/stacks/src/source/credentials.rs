@@ -140,6 +140,21 @@ mod tests {
         assert_eq!(find(".dockercfg", r#"{"r.example": {"auth": "bWU6YTpi"}}"#, "r.example").unwrap(), basic);
     }
 
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn a_helper_is_asked_for_one_registry() {
+        use std::os::unix::fs::PermissionsExt;
+
+        let directory = tempfile::tempdir().unwrap();
+        let helper = directory.path().join("helper");
+        let script = r#"[ "$1 $(cat)" = "get r.example" ] && echo '{"Username": "me", "Secret": "s"}'"#;
+        std::fs::write(&helper, format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(&helper, std::fs::Permissions::from_mode(0o755)).unwrap();
+        let ask = async |registry| ask_helper(helper.to_str().unwrap(), registry).await.unwrap();
+        assert_eq!(ask("r.example").await, Some(RegistryAuth::Basic("me".to_owned(), "s".to_owned())));
+        assert_eq!(ask("other.example").await, None);
+    }
+
     #[test]
     fn a_broken_secret_is_not_quoted() {
         let error = find(".dockerconfigjson", r#"{"auths": "hunter2"}"#, "r.example").unwrap_err();

@@ -229,3 +229,49 @@ async fn claims_share_the_crds_of_a_helm_2_chart() {
         .await;
     assert!(crd.is_object() && crd["metadata"]["deletionTimestamp"].is_null());
 }
+
+#[tokio::test]
+async fn a_cluster_scoped_claim_owns_children_anywhere() {
+    let rig = Rig::new("wide").await;
+    let root = package(&rig.group, &json!({}), &[("all.yaml.j2", crate::support::ECHO)]);
+    let file = root.path().join("stack.yaml");
+    std::fs::write(
+        &file,
+        std::fs::read_to_string(&file).unwrap().replace("scope: Namespaced", "scope: Cluster"),
+    )
+    .unwrap();
+    install(rig.namespace.client(), root.path(), rig.name(), "echo").await;
+    let _controller = rig.start(|_| ()).await;
+    let things = rig.of_in("", &format!("{}/v1", rig.group), "Thing");
+    let child = merged(config_map("a", "x"), &json!({"metadata": {"namespace": rig.name()}}));
+    things.apply("a", json!({"spec": {"children": [child]}})).await;
+    let uid = things.ready("a").await["metadata"]["uid"].clone();
+    assert_eq!(rig.config_maps().get("a").await["metadata"]["ownerReferences"][0]["uid"], uid);
+    things.delete("a", DeleteParams::default()).await;
+    things.gone("a").await;
+    assert!(rig.config_maps().get("a").await.is_null());
+}
+
+#[tokio::test]
+async fn a_child_that_crossplane_made_is_adopted_and_one_that_the_server_rejects_is_named() {
+    let rig = Rig::new("adopt").await;
+    rig.install("echo", &json!({}), crate::support::ECHO).await;
+    rig.claim("a", &[config_map("old", "new")]).await;
+    let claim = rig.things().get("a").await;
+    let owner = json!({"apiVersion": claim["apiVersion"], "kind": "Thing", "name": "a", "uid": claim["metadata"]["uid"], "controller": true});
+    rig.config_maps()
+        .apply("old", merged(config_map("old", "old"), &json!({"metadata": {"ownerReferences": [owner]}})))
+        .await;
+    let uid = rig.config_maps().get("old").await["metadata"]["uid"].clone();
+    let _controller = rig.start(|_| ()).await;
+    rig.things().ready("a").await;
+    let adopted = rig.config_maps().get("old").await;
+    assert_eq!((&adopted["metadata"]["uid"], &adopted["data"]["key"]), (&uid, &json!("new")));
+
+    rig.claim("a", &[merged(config_map("bad", "x"), &json!({"data": {"not a key": "x"}}))]).await;
+    assert_has(
+        &rig.things().condition("a", "Synced", "ApplyFailed").await,
+        &format!("ConfigMap {}/bad", rig.name()),
+    );
+    assert!(rig.config_maps().get("old").await.is_object());
+}
