@@ -145,9 +145,13 @@ impl From<&moorline_engine::Error> for Error {
         match error {
             Input(problems) => Self::of_each(exit, problems, Diagnostic::of_fault),
             Refused(refusals) => Self::of_each(exit, refusals, Diagnostic::of_refusal),
-            Failed(failures) => Self::of_each(exit, failures, Diagnostic::of_failure).help(
-                "mend the cause and run the same command again; if it only needs time, raise --timeout",
-            ),
+            Failed(failures) => {
+                let is_late = failures.iter().any(|failure| failure.message.contains(" in time"));
+                Self::of_each(exit, failures, Diagnostic::of_failure).help(match is_late {
+                    true => "mend the cause and run the same command again; if it only needs time, raise --timeout",
+                    false => "mend the cause and run the same command again",
+                })
+            }
             Api { cause, .. } => Self::new(exit, error).help(advice(cause)),
             Declined => Self::new(exit, error).help("to apply without deleting anything, add --no-prune"),
             Superseded => Self::new(exit, error).help("follow that run with `moorline status --wait`"),
@@ -172,6 +176,7 @@ fn advice(cause: &ApiError) -> &'static str {
             "ask for that right; if it concerns the inventory, name a namespace that you may write to with \
              --inventory-namespace"
         }
+        (_, Some(503)) => "try again once that API is available",
         (ApiError::TimedOut, _) => "try again, with a longer --timeout",
         (ApiError::Client(_), _) => "check the credentials and certificates in the kubeconfig",
         _ => "check that the cluster is up, and that --kubeconfig and --context name the one you mean",

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use moorline_manifest::ObjectId;
-use moorline_plan::{Action, Diff};
+use moorline_plan::{Action, Diff, guard::Fate};
 
 use crate::{
-    ApiError, DryRun, Error, Event, Failure,
+    ApiError, DryRun, Error, Event, Failure, Removal,
     input::Input,
     inventory::Inventory,
     planning::Draft,
@@ -58,6 +58,13 @@ pub(crate) async fn run(
         }
     }
     let plan = draft.publish(scope, &input);
+    let remaining =
+        plan.removals.iter().filter(|removal| purpose == Purpose::Delete && removal.fate == Fate::Hold);
+    failures.extend(remaining.map(|Removal { object, reason, .. }| Failure {
+        object: object.clone(),
+        origin: None,
+        message: format!("would remain, since {reason}"),
+    }));
     session.emit(Event::Planned(Arc::clone(&plan)));
     events
         .into_iter()

@@ -73,7 +73,11 @@ impl Examiner<'_> {
                 None => Ok(Held { unlisted: vec!["it serves no version".to_owned()], ..Held::default() }),
             };
         }
-        let types = discovery.resources().filter(|resource| resource.namespaced && resource.stored);
+        let types = discovery.resources().filter(|resource| {
+            resource.namespaced
+                && resource.stored
+                && !guard::only_describes((&resource.group, &resource.kind))
+        });
         let mut held = self.list_all(types.map(Arc::as_ref).collect(), &holder.name).await?;
         let is_going = |group: &str| {
             let mut services =

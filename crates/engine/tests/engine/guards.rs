@@ -104,7 +104,9 @@ async fn cascade_counts_only_what_is_not_going_anyway() {
     assert_eq!(at_risk(&rig.refusals(&config_maps("a")).await[0]), ["stranger"]);
 
     rig.remove(&format!("{strangers}/stranger")).await;
-    assert_eq!(rig.apply(&config_maps("a")).await.pruned, 3);
+    let report = rig.run(&config_maps("a")).await;
+    assert_eq!(report.warnings, [""; 0]);
+    assert_eq!(report.into_result().unwrap().pruned, 3);
     assert!(!rig.exists("/api/v1/namespaces/$NS-inner").await);
 }
 

@@ -180,8 +180,10 @@ async fn config_that_a_strangers_pod_uses_keeps_the_app_from_being_deleted() {
     rig.create("pods", json!({"metadata": {"name": "stranger"}, "spec": {"containers": [container]}})).await;
 
     let delete = || rig.cluster.delete(rig.app.clone(), rig.options.clone()).finish();
-    let error = delete().await.error.unwrap();
-    assert!(error.kind() == ErrorKind::Objects && error.to_string().contains("stranger"), "{error}");
+    let preview = rig.cluster.preview_delete(rig.app.clone(), rig.options.clone()).finish().await;
+    for error in [preview.error.unwrap(), delete().await.error.unwrap()] {
+        assert!(error.kind() == ErrorKind::Objects && error.to_string().contains("stranger"), "{error}");
+    }
     assert_eq!(rig.config_maps().await, ["shared"]);
 
     rig.remove("pods/stranger").await;

@@ -14,14 +14,18 @@ pub struct Held {
     pub unlisted: Vec<String>,
 }
 
+/// Whether objects of this kind only describe others, so that `cascade` need not even list them.
+pub fn only_describes(kind: (&str, &str)) -> bool {
+    matches!(kind, ("" | "events.k8s.io", "Event") | ("", "Endpoints"))
+}
+
 /// What every namespace holds, or what only describes other objects.
 fn is_furniture(id: &ObjectId) -> bool {
-    matches!(
-        (id.type_parts(), id.name.as_str()),
-        (("", "ServiceAccount"), "default")
-            | (("", "ConfigMap"), "kube-root-ca.crt")
-            | (("" | "events.k8s.io", "Event") | ("", "Endpoints"), _)
-    )
+    only_describes(id.type_parts())
+        || matches!(
+            (id.type_parts(), id.name.as_str()),
+            (("", "ServiceAccount"), "default") | (("", "ConfigMap"), "kube-root-ca.crt")
+        )
 }
 
 /// Refuses to delete a Namespace or CRD whose `contents` are not all going anyway, or in which the

@@ -12,7 +12,7 @@ use std::{fmt, str::FromStr};
 
 pub use allow::{Allow, InvalidAllow};
 pub use budget::{Budget, InvalidBudget};
-pub use contents::{Held, cascade, data_loss};
+pub use contents::{Held, cascade, data_loss, only_describes};
 pub use in_use::config_in_use;
 pub use input::{empty, namespace_change, take_over};
 pub use lineage::Lineage;
