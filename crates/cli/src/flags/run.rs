@@ -29,7 +29,9 @@ impl RunFlags {
     }
 
     pub(crate) fn clusters(&self, context: &Context) -> Clusters {
-        Clusters::from_kubeconfig(context.connection.options(), self.concurrency)
+        let mut options = context.connection.options();
+        options.plugin_timeout = self.timeout;
+        Clusters::from_kubeconfig(options, self.concurrency)
     }
 }
 

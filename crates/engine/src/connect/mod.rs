@@ -45,7 +45,7 @@ pub struct Options {
     pub impersonate: Option<String>,
     /// `--as-group`: the groups to impersonate.
     pub impersonate_groups: Vec<String>,
-    /// How long a credential plugin may take. Without it, a minute, or five at a terminal.
+    /// Gives a credential plugin less time than the minute that it has anyway, or the five at a terminal.
     pub plugin_timeout: Option<Duration>,
 }
 

@@ -77,7 +77,8 @@ impl Plugin {
             Some(ExecInteractiveMode::Never) => false,
             _ => is_watched,
         };
-        let timeout = timeout.unwrap_or(if is_watched { ATTENDED_TIMEOUT } else { UNATTENDED_TIMEOUT });
+        let longest = if is_watched { ATTENDED_TIMEOUT } else { UNATTENDED_TIMEOUT };
+        let timeout = timeout.map_or(longest, |timeout| timeout.min(longest));
         Self { config, is_interactive, timeout, last: Mutex::default() }
     }
 
