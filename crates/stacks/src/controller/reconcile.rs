@@ -16,7 +16,7 @@ use serde_json::json;
 use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
-use self::progress::{Fault, Progress};
+use self::progress::{Fault, Progress, not_synced};
 use super::{
     Shared, back_off,
     claims::Worker,
@@ -132,11 +132,19 @@ impl Reconcile<'_> {
         self.tracked.watch_children(&self.shared.cluster, &self.app);
 
         let mut progress = Progress::new(&children);
+        let seen_to_drift = self.tracked.wake.drifted.swap(0, Ordering::Relaxed);
         let run = self.shared.cluster.apply(self.app.clone(), children, options);
         let report = self.follow(run, &mut progress).await;
         self.tracked.wake.has_signals.store(progress.has_signals(), Ordering::Relaxed);
-        self.announce_changes(&report).await;
-        let ready = progress.outcome(&report)?;
+        self.announce_changes(&report, seen_to_drift).await;
+        let ready = match progress.outcome(&report) {
+            // Some children exist now, so they are listed.
+            Err(Fault::Unsynced { reason, message }) if !report.failures.is_empty() => {
+                self.report(Condition::unmet(SYNCED, reason, &message), not_synced(), Some(&progress)).await;
+                return Ok(Next::Retry);
+            }
+            outcome => outcome?,
+        };
         let is_settled = ready.is_met;
         Ok(match self.report(Condition::met(SYNCED, "Applied"), ready, Some(&progress)).await && is_settled {
             true if report.summary().held > 0 => Next::After(HELD_PAUSE),
@@ -157,7 +165,7 @@ impl Reconcile<'_> {
         } else {
             let run = self.shared.cluster.delete(self.app.clone(), self.options(entry)?);
             let report = self.follow(run, &mut Progress::default()).await;
-            self.announce_changes(&report).await;
+            self.announce_changes(&report, 0).await;
             report.into_result().map_err(Fault::of_run)?;
         }
         // The status may have been written meanwhile.
@@ -286,8 +294,7 @@ impl Reconcile<'_> {
     }
 
     async fn unsynced(&mut self, synced: Condition) -> bool {
-        let ready = Condition::pending(READY, "NotSynced", "see the Synced condition");
-        self.report(synced, ready, None).await
+        self.report(synced, not_synced(), None).await
     }
 
     async fn report(&mut self, synced: Condition, ready: Condition, progress: Option<&Progress>) -> bool {
@@ -297,12 +304,13 @@ impl Reconcile<'_> {
         self.reporter.report(&[synced, ready], fields).await
     }
 
-    async fn announce_changes(&self, report: &Report) {
+    /// A plan takes a child that someone deleted for a new one, which only the watch knows better.
+    async fn announce_changes(&self, report: &Report, seen_to_drift: usize) {
         if !report.has_changes() {
             return;
         }
         let steps = report.plan.iter().flat_map(|plan| &plan.steps);
-        let drifted = steps.filter(|step| step.drift).count();
+        let drifted = steps.filter(|step| step.drift).count().max(seen_to_drift);
         self.shared.metrics.drifted(&self.worker.claim_type.kind, drifted);
         let reason = match () {
             () if self.claim.is_terminating() => "Deleted",

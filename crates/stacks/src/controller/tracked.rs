@@ -4,7 +4,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -29,6 +29,8 @@ pub(super) struct Wake {
     outdated: Mutex<CancellationToken>,
     /// Whether the status of any child says something about its readiness.
     pub(super) has_signals: AtomicBool,
+    /// How many children have been changed or deleted since the last run began.
+    pub(super) drifted: AtomicUsize,
 }
 
 impl Wake {
@@ -72,7 +74,13 @@ impl Tracked {
         reference: ObjectRef<Watched>,
         queue: mpsc::UnboundedSender<ObjectRef<Watched>>,
     ) -> Arc<Self> {
-        let wake = Wake { reference, queue, outdated: Mutex::default(), has_signals: true.into() };
+        let wake = Wake {
+            reference,
+            queue,
+            outdated: Mutex::default(),
+            has_signals: true.into(),
+            drifted: 0.into(),
+        };
         Arc::new(Self { wake: Arc::new(wake), memory: Mutex::default() })
     }
 
@@ -100,6 +108,7 @@ impl Tracked {
             AbortOnDropHandle::new(tokio::spawn(async move {
                 while let Some(change) = changes.next().await {
                     if !change.objects.is_empty() {
+                        wake.drifted.fetch_add(change.objects.len(), Ordering::Relaxed);
                         wake.now();
                     } else if wake.has_signals.load(Ordering::Relaxed) {
                         wake.next();

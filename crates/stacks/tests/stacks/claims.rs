@@ -273,5 +273,6 @@ async fn a_child_that_crossplane_made_is_adopted_and_one_that_the_server_rejects
         &rig.things().condition("a", "Synced", "ApplyFailed").await,
         &format!("ConfigMap {}/bad", rig.name()),
     );
+    assert_eq!(rig.things().get("a").await["status"]["children"][0]["name"], "bad");
     assert!(rig.config_maps().get("old").await.is_object());
 }

@@ -98,8 +98,7 @@ impl Progress {
         }
         let message =
             self.obstacle.as_deref().or(waiting.as_ref().map(|_| "some children wait for others"))?;
-        let ready =
-            waiting.unwrap_or_else(|| Condition::pending(READY, "NotSynced", "see the Synced condition"));
+        let ready = waiting.unwrap_or_else(not_synced);
         Some((Condition::pending(SYNCED, "Applying", message), ready))
     }
 
@@ -134,6 +133,10 @@ impl Progress {
             Condition::unmet(READY, "Failed", &message)
         }))
     }
+}
+
+pub(super) fn not_synced() -> Condition {
+    Condition::pending(READY, "NotSynced", "see the Synced condition")
 }
 
 /// What a run did, for an Event.
