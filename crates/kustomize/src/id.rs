@@ -53,7 +53,7 @@ impl<'a> Gvk<'a> {
 }
 
 /// A choice of types, in which an empty part matches anything.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Types {
     pub(crate) group: String,
     pub(crate) version: String,

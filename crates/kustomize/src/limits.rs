@@ -10,7 +10,7 @@ pub(crate) const BYTES: usize = 64 << 20;
 /// Levels of maps and lists in a document, and steps in a field path.
 pub(crate) const DEPTH: usize = 200;
 /// Roughly the bytes of memory that the objects of one build take.
-pub(crate) const WEIGHT: usize = 512 << 20;
+pub(crate) const WEIGHT: usize = 1 << 30;
 /// Kustomizations inside one another.
 pub(crate) const LAYERS: usize = 64;
 /// Kustomizations that one build visits, counting each use of a shared base.

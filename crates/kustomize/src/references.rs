@@ -1,6 +1,11 @@
 //! Making references follow the objects that were renamed or moved.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    sync::Arc,
+};
 
 use crate::{
     config::{Config, Create},
@@ -13,19 +18,19 @@ use crate::{
 /// Rewrites each field that the configuration knows as a reference.
 pub(crate) fn follow(resources: &mut [Resource], config: &Config) -> Result<()> {
     let mut nodes: Vec<Node> = resources.iter().map(|resource| resource.node.clone()).collect();
-    let index = Index::new(resources);
+    let (index, pools) = (Index::new(resources), RefCell::default());
     for (resource, node) in resources.iter().zip(&mut nodes) {
         let referrer = Referrer::new(resource, &index)?;
         let original = resource.original_id().gvk;
         for reference in &config.references {
             for spec in reference.fields.iter().filter(|spec| spec.types.admit(original)) {
                 let role = spec.path.ends_with("roleRef/name").then(|| role_types(&resource.node)).flatten();
-                let wanted = Wanted { referrer: &referrer, types: &reference.target, role };
+                let wanted = Wanted { referrer: &referrer, types: &reference.target, role, pools: &pools };
                 spec.walk(node, Create::Nothing, &mut |field| wanted.update(field))?;
             }
         }
     }
-    drop(index);
+
     resources.iter_mut().zip(nodes).for_each(|(resource, node)| resource.node = node);
     Ok(())
 }
@@ -108,7 +113,7 @@ impl<'a> Referrer<'a> {
     }
 
     /// The objects in sight that once had `name`, in their order.
-    fn formerly(&self, name: &str) -> Vec<&'a Candidate<'a>> {
+    fn formerly(&self, name: &str) -> Vec<(usize, &'a Candidate<'a>)> {
         let granted = self.granted.iter().map(|namespace| crate::id::or_default(namespace));
         let homes: Vec<_> = match self.id.home {
             NO_NAMESPACE => vec![None],
@@ -119,8 +124,10 @@ impl<'a> Referrer<'a> {
             homes.into_iter().filter_map(|home| by_name.get(&(name, home))).flatten().copied().collect();
         positions.sort_unstable();
         positions.dedup();
-        let candidates = positions.into_iter().filter_map(|position| self.index.candidates.get(position));
-        candidates.filter(|candidate| self.sees(candidate.id.home, candidate.id.namespace)).collect()
+        let candidates = positions
+            .into_iter()
+            .filter_map(|position| Some((position, self.index.candidates.get(position)?)));
+        candidates.filter(|(_, candidate)| self.sees(candidate.id.home, candidate.id.namespace)).collect()
     }
 
     /// Whether anything in sight began in `namespace`. If so, a reference means that, not the present one.
@@ -131,13 +138,54 @@ impl<'a> Referrer<'a> {
 }
 
 /// One kind of reference in one object.
-struct Wanted<'a> {
-    referrer: &'a Referrer<'a>,
+struct Wanted<'w, 'a> {
+    referrer: &'w Referrer<'a>,
     types: &'a Types,
     role: Option<Types>,
+    pools: &'w RefCell<HashMap<Question<'a>, Rc<Pool>>>,
 }
 
-impl<'a> Wanted<'a> {
+/// All that decides which objects a reference could mean, apart from prefixes and suffixes.
+#[derive(PartialEq, Eq, Hash)]
+struct Question<'a> {
+    name: String,
+    namespace: Option<String>,
+    types: &'a Types,
+    role: Option<Types>,
+    home: &'a str,
+    granted: Vec<&'a str>,
+}
+
+/// The answer to a [`Question`]. A base under many prefixes asks the same one many times, and has as
+/// many candidates, so they are kept by their outermost prefix and suffix.
+#[derive(Default)]
+struct Pool {
+    all: Vec<usize>,
+    by_affix: [HashMap<Option<Arc<str>>, Vec<usize>>; 2],
+}
+
+impl Pool {
+    fn add(&mut self, position: usize, past: &Past) {
+        self.all.push(position);
+        for (groups, affixes) in self.by_affix.iter_mut().zip([&past.prefixes, &past.suffixes]) {
+            groups.entry(affixes.last().cloned()).or_default().push(position);
+        }
+    }
+
+    /// The candidates, less some whose affixes cannot agree with those of `past`.
+    fn near(&self, past: &Past) -> Vec<usize> {
+        let sides =
+            self.by_affix.iter().zip([&past.prefixes, &past.suffixes]).filter_map(|(groups, affixes)| {
+                let keys = [Some(Arc::clone(affixes.last()?)), None];
+                Some(keys.map(|key| groups.get(&key).map_or(&[][..], Vec::as_slice)))
+            });
+        sides
+            .min_by_key(|[same, none]| same.len() + none.len())
+            .map_or_else(|| self.all.clone(), |groups| groups.concat())
+    }
+}
+
+impl<'a> Wanted<'_, 'a> {
     fn update(&self, field: &mut Node) -> Result<()> {
         match field.items_mut() {
             Some(items) => items.iter_mut().try_for_each(|item| self.update_one(item)),
@@ -153,7 +201,7 @@ impl<'a> Wanted<'a> {
             return self.update_name_and_namespace(field);
         }
         if !field.is_null()
-            && let Some(target) = self.choose(field, self.referrer.formerly(field.text()), false)?
+            && let Some(target) = self.choose(field, None, false)?
             && target.name != field.text()
         {
             field.overwrite(Node::untyped(target.name, &field.spot));
@@ -163,13 +211,9 @@ impl<'a> Wanted<'a> {
 
     fn update_name_and_namespace(&self, field: &mut Node) -> Result<()> {
         let name = field.get("name").ok_or_else(|| Error::invalid(&*field, "this reference has no name"))?;
-        let mut candidates = self.referrer.formerly(name.text());
-        if let Some(namespace) = field.get("namespace").map(Node::text) {
-            let by_origin = self.referrer.sees_natives_of(namespace);
-            candidates
-                .retain(|found| namespace == if by_origin { found.original_home } else { found.id.home });
-        }
-        let Some(target) = self.choose(name, candidates, true)? else { return Ok(()) };
+        let Some(target) = self.choose(name, field.get("namespace").map(Node::text), true)? else {
+            return Ok(());
+        };
         if target.name != name.text() || !target.namespace.is_empty() {
             field.set("name", Node::untyped(target.name, &name.spot));
         }
@@ -180,23 +224,48 @@ impl<'a> Wanted<'a> {
         Ok(())
     }
 
-    /// Narrows the objects that had the name down to one, at last by the prefixes and suffixes in common.
-    fn choose(
-        &self,
-        name: &Node,
-        mut found: Vec<&'a Candidate<'a>>,
-        with_namespace: bool,
-    ) -> Result<Option<Id<'a>>> {
-        found.retain(|candidate| {
+    /// The objects in sight that had the name and the type, and fit the namespace if one is given.
+    fn pool(&self, name: &str, namespace: Option<&str>) -> Pool {
+        let by_origin = namespace.is_some_and(|namespace| self.referrer.sees_natives_of(namespace));
+        let mut pool = Pool::default();
+        for (position, candidate) in self.referrer.formerly(name) {
             let was = |types: &Types| candidate.resource.former_ids().any(|id| types.admit(id.gvk));
-            was(self.types)
+            let home = if by_origin { candidate.original_home } else { candidate.id.home };
+            if was(self.types)
                 && self.role.as_ref().is_none_or(was)
+                && namespace.is_none_or(|namespace| namespace == home)
                 && (self.referrer.is_near(candidate.id.home) || candidate.id.gvk.kind == "ServiceAccount")
-        });
-        for lenient in [true, false] {
-            if found.len() > 1 {
-                found.retain(|candidate| same_affixes(&candidate.resource.past, self.referrer.past, lenient));
+            {
+                pool.add(position, &candidate.resource.past);
             }
+        }
+        pool
+    }
+
+    /// Narrows the objects that had the name down to one, at last by the prefixes and suffixes in common.
+    fn choose(&self, name: &Node, namespace: Option<&str>, with_namespace: bool) -> Result<Option<Id<'a>>> {
+        let Referrer { index, id, past, granted } = self.referrer;
+        let question = Question {
+            name: name.text().to_owned(),
+            namespace: namespace.map(str::to_owned),
+            types: self.types,
+            role: self.role.clone(),
+            home: id.home,
+            granted: granted.clone(),
+        };
+        let pool = Rc::clone(
+            self.pools
+                .borrow_mut()
+                .entry(question)
+                .or_insert_with(|| self.pool(name.text(), namespace).into()),
+        );
+        let is_contested = pool.all.len() > 1;
+        let positions = if is_contested { pool.near(past) } else { pool.all.clone() };
+        let mut found: Vec<_> =
+            positions.into_iter().filter_map(|position| index.candidates.get(position)).collect();
+        found.retain(|candidate| !is_contested || same_affixes(&candidate.resource.past, past, true));
+        if found.len() > 1 {
+            found.retain(|candidate| same_affixes(&candidate.resource.past, past, false));
         }
         let Some(first) = found.first().map(|candidate| candidate.id) else { return Ok(None) };
         let differs = |id: &Id| id.name != first.name || (with_namespace && id.namespace != first.namespace);

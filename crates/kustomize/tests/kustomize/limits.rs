@@ -107,17 +107,17 @@ fn uses_of_bases() {
 #[test]
 fn the_memory_of_all_objects() {
     let large = "a".repeat(1 << 20);
-    let uses = format!("resources: [{}]", "a.yaml,".repeat(513));
+    let uses = format!("resources: [{}]", "a.yaml,".repeat(1025));
     let tree = Tree::new([("a.yaml", format!("{HEAD}text: {large}")), ("kustomization.yaml", uses)]);
-    assert_refused(&tree, "", "limit of 512 MiB");
+    assert_refused(&tree, "", "limit of 1024 MiB");
 
     let many: String =
-        (0..513).map(|index| format!("{{kind: A, metadata: {{name: a{index}}}}}\n---\n")).collect();
+        (0..1025).map(|index| format!("{{kind: A, metadata: {{name: a{index}}}}}\n---\n")).collect();
     let patch =
         format!("patches: [{{target: {{}}, patch: '{{kind: A, metadata: {{name: a}}, text: {large}}}'}}]");
     for edit in [format!("commonAnnotations: {{a: {large}}}"), patch] {
         let tree =
             Tree::new([("a.yaml", &many), ("kustomization.yaml", &format!("resources: [a.yaml]\n{edit}"))]);
-        assert_refused(&tree, "", "limit of 512 MiB");
+        assert_refused(&tree, "", "limit of 1024 MiB");
     }
 }
