@@ -76,3 +76,17 @@ fn k_requires_a_kustomization() {
     desk.write("base/kustomization.yaml", "resources: [a.yaml]\nnamePrefix: prod-\n");
     desk.run("render -k base").exits(0).prints("name: prod-a");
 }
+
+#[test]
+fn the_examples_of_templates_render_as_documented() {
+    let (desk, templates) = (Desk::offline(), example("templates"));
+    let items = |flags: &str| desk.run(&format!("render -o json {flags}")).exits(0).json()["items"].take();
+    let jinja = items(&format!("-f {templates}/jinja --vars {templates}/vars.yaml --var tag=1.28"));
+    assert_eq!(jinja[0]["data"]["settings.yaml"], "currency: EUR\nfeatures:\n- search\n- reviews\n");
+    assert_eq!(jinja[1]["spec"]["template"]["spec"]["containers"][0]["image"], "nginx:1.28");
+
+    let filled = items(&format!("-f {templates}/envsubst --envsubst --var CLUSTER_NAME=lab --var WORKERS=3"));
+    assert_eq!(filled[0]["metadata"]["name"], "lab-workers");
+    assert_eq!(filled[0]["spec"]["replicas"], 3);
+    assert_eq!(filled[1]["data"]["greet.sh"], r#"echo "Hello from ${HOSTNAME}""#);
+}
