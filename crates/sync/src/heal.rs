@@ -36,6 +36,9 @@ impl Healers {
         if !shared.settings.self_heal || healers.get(name).is_some_and(|(earlier, _)| earlier == identity) {
             return;
         }
+        // A watch lives long, and must not keep alive the schemas that a team's run has cached.
+        let own = (*identity != Identity::Daemon).then(|| cluster.as_identity(cluster.client().clone()));
+        let cluster = own.as_ref().unwrap_or(cluster);
         let (mut drift, shared, app) = (cluster.drift(app), Arc::downgrade(shared), Arc::clone(name));
         let task = tokio::spawn(async move {
             let (mut rounds, mut repaired) = (0, Instant::now());

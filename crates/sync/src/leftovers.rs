@@ -34,14 +34,17 @@ impl Survey {
     }
 
     pub(crate) async fn follow(&self, shared: &Shared) -> Infallible {
+        let mut asked = 0;
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
-            if self.0.lock().is_empty() || shared.store.is_busy() {
+            // Waiting until no more are asked for lets a whole round share its lists.
+            let before = std::mem::replace(&mut asked, self.0.lock().len());
+            if asked == 0 || asked != before || shared.store.is_busy() {
                 continue;
             }
             self.look_everywhere(shared).await;
-            let next = || self.0.lock().pop_first();
-            while let Some((namespace, (identity, prunable))) = next() {
+            let rest = std::mem::take(&mut *self.0.lock());
+            for (namespace, (identity, prunable)) in rest {
                 let Ok(cluster) = identity.cluster(shared, &namespace).await else { continue };
                 match cluster.applied_by_kubectl(Some(&namespace), &prunable).await {
                     Ok(found) => show(shared, &namespace, found),

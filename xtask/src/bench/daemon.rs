@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use moorline_sandbox::testing::{Proxy, Request};
 
-use self::fleet::Fleet;
+use self::fleet::{Daemon, Fleet};
 use super::Bench;
 use super::report::{median, ratio, table, time};
 
@@ -89,22 +89,21 @@ pub(super) async fn cost(bench: &Bench) -> Result<String> {
     {
         let fleet = Fleet::new(size).await?;
         let proxy = Proxy::new(&fleet.sandbox);
-        let per_app = async |flags: &[&str], rounds: usize, counts: fn(&Request) -> bool| {
-            let daemon = fleet.follow(bench, &proxy, flags)?;
-            for _ in 0..rounds {
-                proxy.take_requests();
-                daemon.await_runs(size)?;
-                await_silence(&proxy).await;
-            }
+        let per_app = async |daemon: &Daemon, counts: fn(&Request) -> bool| {
+            daemon.await_runs(size)?;
+            await_silence(&proxy).await;
             let requests = proxy.take_requests().into_iter().filter(counts).count();
+            eprintln!("{identity}: {requests} requests");
             anyhow::Ok(format!("{:.2}", requests as f64 / size as f64))
         };
-        let figures = [
-            per_app(flags, 1, |_| true).await?,
-            per_app(flags, 1, |_| true).await?,
-            per_app(&[flags, &["--full-run-interval=45s"]].concat(), 2, |_| true).await?,
-            per_app(&[flags, &["--self-heal"]].concat(), 1, Request::is_watch).await?,
-        ];
+        let first = per_app(&fleet.follow(bench, &proxy, flags)?, |_| true).await?;
+        let daemon = fleet.follow(bench, &proxy, flags)?;
+        let restart = per_app(&daemon, |_| true).await?;
+        fleet.force(&daemon)?;
+        let full = per_app(&daemon, |_| true).await?;
+        drop(daemon);
+        let healing = fleet.follow(bench, &proxy, &[flags, &["--self-heal"]].concat())?;
+        let figures = [first, restart, full, per_app(&healing, Request::is_watch).await?];
         rows.iter_mut()
             .zip(figures)
             .for_each(|((_, cells), figure)| cells.push((identity.to_owned(), figure)));

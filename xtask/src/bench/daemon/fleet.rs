@@ -95,6 +95,12 @@ impl Fleet {
         Ok(measure(isolated("curl", self.home.path()).args(["--fail", "--silent", &daemon.url]))?.time)
     }
 
+    /// Asks for a full run of every app.
+    pub(super) fn force(&self, daemon: &Daemon) -> Result<()> {
+        let url = format!("{}/api/v1/forceRun", daemon.url);
+        output(isolated("curl", self.home.path()).args(["--fail", "--request", "POST", &url])).map(drop)
+    }
+
     /// Commits a change to one directory. Gives the time from the end of the fetch to the end of its run.
     pub(super) async fn change(&self, daemon: &Daemon, round: usize) -> Result<Duration> {
         let (index, value) = (round % self.size, round.to_string());
