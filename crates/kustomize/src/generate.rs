@@ -131,7 +131,11 @@ impl Generator {
         let text = |text: &str| Node::string(text, &self.spot);
         let header = vec![Entry::new("apiVersion", text("v1")), Entry::new("kind", text(self.kind))];
         let mut resource = Resource::new(Node::map(header, &self.spot));
-        resource.set_place(&self.name, &self.namespace);
+        for (field, value) in [("name", &self.name), ("namespace", &self.namespace)] {
+            if !value.is_empty() {
+                resource.set_metadata(field, text(value));
+            }
+        }
         resource.set_strings("labels", self.options.labels.clone());
         resource.set_strings("annotations", self.options.annotations.clone());
         resource.past_mut().needs_hash = !self.options.no_hash;
