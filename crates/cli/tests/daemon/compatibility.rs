@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use moorline_sandbox::testing;
+use moorline_sandbox::testing::{self, Verdict};
 
 use crate::rig::*;
 
@@ -136,4 +136,18 @@ fn bad_settings_stop_it_at_the_start() {
         let said = launch.env(name, value).refusal();
         assert!(said.contains(expected), "{name}: {said}");
     }
+}
+
+#[tokio::test]
+async fn a_namespace_that_may_not_be_read_is_skipped_until_it_may() {
+    let (team, repository, proxy) =
+        (Team::enabled("hidden").await, Repository::new(), Proxy::new(testing::shared()));
+    repository.write(&team, "a.yaml", config_map("a", "1")).commit();
+    proxy.set_rule(|it| {
+        if it.path.starts_with("/api/v1/namespaces") { Verdict::Answer(403) } else { Verdict::Pass }
+    });
+    let daemon = Daemon::launch(&repository, proxy.kubeconfig()).start();
+    daemon.reaches(team.name(), "off").await;
+    proxy.clear_rule();
+    team.gets("a", "1").await;
 }

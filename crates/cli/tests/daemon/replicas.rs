@@ -109,10 +109,9 @@ async fn replicas_outlast_a_kill_a_pause_and_a_restart_of_the_api_server() {
     holds(4);
 
     b.stop().await;
-    assert_eq!(
-        kubectl(&sandbox, "get leases -n moorline-sync -o name", ""),
-        "lease.coordination.k8s.io/moorline-sync.a"
-    );
+    let leases = || kubectl(&sandbox, "get leases -n moorline-sync -o name", "");
+    eventually("one Lease", async || (leases() == "lease.coordination.k8s.io/moorline-sync.a").then_some(()))
+        .await;
     settled(&a, &commit, &["a"]).await;
     assert_eq!(uids(), first_uids);
 }

@@ -64,7 +64,8 @@ async fn a_stuck_rollout_holds_no_worker_and_a_newer_commit_ends_its_wait() {
         .remove(&stuck, "old.yaml")
         .write(&stuck, "web.yaml", deployment("web", "never-ready"))
         .commit();
-    assert_eq!(daemon.reaches(stuck.name(), "waiting").await["last_change"]["diffs"][0]["name"], "web");
+    daemon.reaches(stuck.name(), "waiting").await;
+    daemon.until(stuck.name(), "its diff", |app| app["last_change"]["diffs"][0]["name"] == "web").await;
 
     repository.write(&other, "a.yaml", config_map("a", "1")).commit();
     daemon.reaches(other.name(), "ready").await;

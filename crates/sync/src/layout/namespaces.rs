@@ -37,8 +37,12 @@ pub(crate) struct Namespaces(Mutex<HashMap<String, Option<Annotations>>>);
 impl Namespaces {
     /// The annotations as they are now. Every run asks the server, since a stale answer could mean a real apply.
     pub(crate) async fn read(&self, shared: &Shared, name: &str) -> kube::Result<Option<Annotations>> {
-        let namespace = in_time(api(shared).get_opt(name)).await?;
-        let annotations = namespace.map(|namespace| relevant(namespace.annotations()));
+        let namespace = in_time(api(shared).get_opt(name)).await;
+        if namespace.as_ref().is_err_and(|error| code(error) == Some(403)) {
+            // Noted like an absence, so that the app runs as soon as the right is granted.
+            self.observe(shared, name, None);
+        }
+        let annotations = namespace?.map(|namespace| relevant(namespace.annotations()));
         self.observe(shared, name, annotations.clone());
         Ok(annotations)
     }
