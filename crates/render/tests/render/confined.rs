@@ -8,9 +8,9 @@ const OUTSIDE: &str = "the path does not exist, or leads outside the repository"
 #[test]
 fn links_are_followed_within_the_root_only() {
     let tree =
-        Tree::new(&[("shared/a.yaml", &config_map("a")), ("../out/b.yaml", &config_map("b"))]).confined();
-    tree.link("good/shared", "../shared");
-    assert_eq!(tree.render("good").objects[0].origin().to_string(), "good/shared/a.yaml:1");
+        Tree::new(&[("common/a.yaml", &config_map("a")), ("../out/b.yaml", &config_map("b"))]).confined();
+    tree.link("good/common", "../common");
+    assert_eq!(tree.render("good").objects[0].origin().to_string(), "good/common/a.yaml:1");
 
     tree.link("bad/absent.yaml", "../../out/absent.yaml");
     tree.link("bad/directory", "../../out");

@@ -15,9 +15,9 @@ fn a_directory_is_walked_by_name_without_hidden_and_foreign_files() {
         ("README.md", "# Not a manifest: ["),
         ("b.yaml~", "["),
         (".github/ci.yaml", "on: push"),
-        ("../shared/e.yaml", &config_map("e")),
+        ("../common/e.yaml", &config_map("e")),
     ]);
-    tree.link("e", "../shared");
+    tree.link("e", "../common");
     tree.link(".#b.YML", "an editor's lock");
     assert_eq!(tree.names(""), ["a", "b", "c", "d", "e"]);
 }

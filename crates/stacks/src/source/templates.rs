@@ -175,11 +175,11 @@ mod tests {
     fn links_are_followed_within_the_root_only() {
         let outer = tempfile::tempdir().unwrap();
         let root = outer.path().join("root");
-        for name in ["outside", "root/shared", "root/templates/a"] {
+        for name in ["outside", "root/common", "root/templates/a"] {
             write(outer.path(), name);
         }
-        std::os::unix::fs::symlink("../shared", root.join("templates/near")).unwrap();
-        assert_eq!(read(&root).unwrap().files["near"], b"root/shared");
+        std::os::unix::fs::symlink("../common", root.join("templates/near")).unwrap();
+        assert_eq!(read(&root).unwrap().files["near"], b"root/common");
         std::os::unix::fs::symlink("../../outside", root.join("templates/far")).unwrap();
         assert!(matches!(read(&root), Err(SourceError::Escapes(_))));
     }
