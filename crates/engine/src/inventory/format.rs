@@ -180,3 +180,56 @@ pub(super) fn unpack(state: &State, packed: &[u8]) -> Result<Members, Fault> {
         .collect();
     if members.len() == state.members { Ok(members) } else { Err(damaged()) }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use fastrand::Rng;
+
+    use super::*;
+
+    fn mutated(rng: &mut Rng, text: &str) -> Vec<u8> {
+        const PIECES: [&str; 10] =
+            ["null", "[", "]", "{", "\"", ",", "-1", "1e999", "\\ud800", "99999999999999999999"];
+        let mut bytes = text.as_bytes().to_vec();
+        for _ in 0..rng.usize(1..4) {
+            let start = rng.usize(..=bytes.len());
+            let span = start..bytes.len().min(start + rng.usize(..12));
+            let piece = rng
+                .choice(PIECES)
+                .filter(|_| rng.bool())
+                .map_or_else(|| vec![rng.u8(..)], |piece| piece.into());
+            bytes.splice(span, piece);
+        }
+        bytes
+    }
+
+    /// `MOORLINE_INVENTORY_SEEDS` sets a longer run. The checksum is made to match, so that the parser is reached.
+    #[test]
+    fn a_mutated_inventory_is_read_whole_or_not_at_all() {
+        let fixture: Value =
+            serde_json::from_str(include_str!("../../tests/fixtures/inventory-v1.json")).unwrap();
+        let (list, state) =
+            (fixture["members"].to_string(), fixture["stored"]["data"]["state"].as_str().unwrap());
+        let seeds = std::env::var("MOORLINE_INVENTORY_SEEDS").map_or(2_000, |count| count.parse().unwrap());
+        let mut read = 0;
+        for seed in 0..seeds {
+            let mut rng = Rng::with_seed(seed);
+            let mut packer = GzEncoder::new(Vec::new(), Compression::none());
+            packer.write_all(&mutated(&mut rng, &list)).unwrap();
+            let packed = packer.finish().unwrap();
+            let stored =
+                serde_json::from_slice(&mutated(&mut rng, state)).or_else(|_| serde_json::from_str(state));
+            let mut state = State { checksum: Some(Digest::of_bytes(&packed)), ..stored.unwrap() };
+
+            let Ok(members) = unpack(&state, &packed) else { continue };
+            assert_eq!(members.len(), state.members, "seed {seed}");
+            let again = pack(&members);
+            state.checksum = Some(Digest::of_bytes(&again));
+            assert_eq!(unpack(&state, &again).unwrap(), members, "seed {seed}");
+            read += 1;
+        }
+        assert!(read > 0 && read < seeds);
+    }
+}
