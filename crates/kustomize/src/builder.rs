@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use moorline_manifest::{Document, Locator, Origin};
+use moorline_manifest::{Document, Locator, Origin, parallel};
 
 use crate::{
     config::Config,
@@ -20,6 +20,7 @@ use crate::{
     references,
     resource::Resource,
     vars,
+    yaml::Node,
 };
 
 /// Builds kustomizations. It reads each file once, however many builds share it, so make a new one
@@ -62,13 +63,14 @@ impl Builder {
         let metadata = BuildMetadata::read(&kustomization.build_metadata)?;
         let mut resources = finish(Layer::default().apply(kustomization, &directory, metadata)?)?;
         order.sort(&mut resources);
-        let document = |mut resource: Resource| {
-            metadata.settle(&mut resource);
-            let node = resource.node;
-            let (value, origin) = (node.to_json()?, Origin::from(&node));
+        resources.iter_mut().for_each(|resource| metadata.settle(resource));
+        let nodes: Vec<_> = resources.into_iter().map(|resource| resource.node).collect();
+        let values = parallel::map(&nodes, Node::to_json);
+        let document = |(node, value): (Node, Result<_>)| {
+            let (value, origin) = (value?, Origin::from(&node));
             Ok(Document { value, locator: Locator::from_fn(origin, move |pointer| node.locate(pointer)) })
         };
-        let documents = resources.into_iter().map(document).collect::<Result<_>>()?;
+        let documents = nodes.into_iter().zip(values).map(document).collect::<Result<_>>()?;
         Ok(Built { documents, inputs: tally.inputs.take(), follows_remote: tally.follows_remote.get() })
     }
 }

@@ -4,26 +4,21 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::read::is_plain_string;
+use crate::{parallel, read::is_plain_string};
 
 /// YAML finds an implicit key only within 1,024 characters of its colon.
 const MAX_IMPLICIT_KEY: usize = 1000;
 
 /// One YAML document in kubectl's layout: sorted keys, and lists level with their key.
 pub fn to_yaml(value: &Value) -> String {
-    to_yaml_stream([value])
+    let mut out = String::new();
+    node(&mut out, value, 0);
+    out
 }
 
 /// Several YAML documents, separated by `---`.
 pub fn to_yaml_stream<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
-    let mut out = String::new();
-    for value in values {
-        if !out.is_empty() {
-            out.push_str("---\n");
-        }
-        node(&mut out, value, 0);
-    }
-    out
+    parallel::map(&Vec::from_iter(values), |value| to_yaml(value)).join("---\n")
 }
 
 /// Writes `value` from the cursor to the end of its last line. Further lines start at `indent`.

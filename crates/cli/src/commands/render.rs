@@ -49,7 +49,11 @@ pub(super) enum Syntax {
 impl Syntax {
     pub(super) fn write(self, objects: Vec<Object>) -> String {
         match self {
-            Self::Yaml => moorline_manifest::to_yaml_stream(objects.iter().map(Object::value)),
+            Self::Yaml => {
+                // The process is about to end, and freeing large CRDs takes as long as writing them.
+                let objects = objects.leak();
+                moorline_manifest::to_yaml_stream(objects.iter().map(Object::value))
+            }
             Self::Json => {
                 let mut list = json!({"apiVersion": "v1", "kind": "List"});
                 list["items"] = objects.into_iter().map(Object::into_value).collect();
