@@ -92,6 +92,11 @@ impl Resource {
         ObjectId::new(&self.group, &self.kind, namespace, name)
     }
 
+    /// The `GET` of the CustomResourceDefinition that would define this type.
+    pub(crate) fn get_crd(&self) -> Request {
+        Request::get(&Self::crds(), "", &format!("{}.{}", self.plural, self.group))
+    }
+
     /// The `GET` of one of this type's objects.
     pub(crate) fn get(&self, id: &ObjectId) -> Request {
         Request::get(self, &id.namespace, &id.name)

@@ -25,9 +25,9 @@ pub(super) async fn with_imported(scope: Scope<'_>, mut members: Members) -> Res
                 _ => continue,
             };
             let is_listed_one = uid.as_deref().is_none_or(|uid| uid == live.uid());
-            let is_theirs = Owner::rival(app, live).map_or(record.unmarked, |owner| owner == record.owner);
-            let is_ours = Owner::rival(app, live).is_none()
-                && members.get(id).is_some_and(|member| member.is(app, live));
+            let rival = Owner::rival(app, live);
+            let is_theirs = rival.as_ref().map_or(record.unmarked, |owner| *owner == record.owner);
+            let is_ours = rival.is_none() && members.get(id).is_some_and(|member| member.is(app, live));
             if is_listed_one && is_theirs && !is_ours {
                 members.insert(id.clone(), Member::imported(live, record.owner.clone()));
             }

@@ -15,7 +15,7 @@ use moorline_plan::{
 };
 use serde_json::Value;
 
-use crate::{ApiError, Error, Validation, api::Request, discovery::Resource, error::Doing, run::Scope};
+use crate::{ApiError, Error, Validation, error::Doing, run::Scope};
 
 /// A kind at one version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +111,7 @@ async fn from_live_crd(scope: Scope<'_>, wanted: &Type) -> Result<Option<(Type, 
     let Some(resource) = discovery.preferred(&wanted.kind).filter(|it| it.group.contains('.')) else {
         return Ok(None);
     };
-    let request = Request::get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group));
+    let request = resource.get_crd();
     let crd: Option<Value> = if_offered(scope.session.call(&request).await)?;
     Ok(crd.and_then(|crd| wanted.schema_in(&crd)))
 }

@@ -56,8 +56,7 @@ async fn promises(session: &Session, target: &Target) -> Result<Rules, ApiError>
     if let Some((_, rules)) = known.as_ref().filter(|(read, _)| read.elapsed() < MAX_AGE) {
         return Ok(rules.clone());
     }
-    let name = format!("{}.{}", target.resource.plural, target.resource.group);
-    let crd = match session.find(&Request::get(&Resource::crds(), "", &name)).await {
+    let crd = match session.find(&target.resource.get_crd()).await {
         Err(error) if error.is_forbidden() => Some(published(session, target).await?),
         found => found?,
     };

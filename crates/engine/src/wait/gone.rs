@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Group, Sighting, Target};
 use crate::{
     ApiError,
-    api::{Detail, Request},
+    api::Detail,
     discovery::Resource,
     run::Scope,
     session::Session,
@@ -67,7 +67,7 @@ pub(crate) async fn until_gone(
 
 /// A type that is not served may still have objects, unless its CRD has gone too.
 async fn is_undefined(session: &Session, resource: &Resource) -> bool {
-    let crd = Request::get(&Resource::crds(), "", &format!("{}.{}", resource.plural, resource.group));
+    let crd = resource.get_crd();
     matches!(session.find::<Value>(&crd.detail(Detail::Metadata)).await, Ok(None))
 }
 

@@ -136,7 +136,7 @@ fn children(schema: &mut Schema) -> Vec<(String, &mut Schema)> {
                     if property.is_null() {
                         *property = json!({});
                     }
-                    let step = format!("properties/{}", name.replace('~', "~0").replace('/', "~1"));
+                    let step = format!("properties/{}", crate::pointer_token(name));
                     found.extend(property.as_object_mut().map(|child| (step, child)));
                 }
             }

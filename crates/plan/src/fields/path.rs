@@ -1,12 +1,13 @@
 //! Paths to fields, as the server and people write them: `.spec.containers[name="web"].ports[0]`.
 
+use moorline_manifest::pointer_token;
 use serde_json::Value;
 
 use crate::kinds::items;
 
 /// One step of a JSON pointer.
 pub(crate) fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
+    pointer_token(key).into_owned()
 }
 
 /// The entries of an annotation that lists them by commas or lines. A comma in brackets does not count.

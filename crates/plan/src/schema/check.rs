@@ -69,7 +69,7 @@ impl<'a> Walk<'a> {
         for step in &self.path {
             match step {
                 Step::Field(name) => {
-                    pointer += &format!("/{}", name.replace('~', "~0").replace('/', "~1"));
+                    pointer += &format!("/{}", moorline_manifest::pointer_token(name));
                     field += if field.is_empty() { "" } else { "." };
                     field.extend(name.escape_debug());
                 }
