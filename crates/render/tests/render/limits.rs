@@ -1,31 +1,14 @@
 //! Each limit is met in a process of its own, whose memory is capped.
 
-use std::{fs::File, process::Command, thread};
+use std::{fs::File, process::Command};
 
 use moorline_render::process;
 use moorline_sandbox::{
     programs::Program,
-    testing::{PATIENCE, block_on},
+    testing::{PATIENCE, block_on, capped},
 };
-use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::support::{Tree, assert_has, config_map};
-
-const CAP_BYTES: u64 = 1 << 30;
-const IS_CAPPED: &str = "MOORLINE_TEST_CAPPED";
-
-/// Runs the calling test again, alone, and there runs `test` under the cap.
-fn capped(test: impl FnOnce()) {
-    if std::env::var_os(IS_CAPPED).is_some() {
-        setrlimit(Resource::Data, Rlimit { current: Some(CAP_BYTES), maximum: Some(CAP_BYTES) }).unwrap();
-        return test();
-    }
-    let mut again = Command::new(std::env::current_exe().unwrap());
-    let output =
-        again.args(["--exact", thread::current().name().unwrap()]).env(IS_CAPPED, "1").output().unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-    assert_has(&printed, "ok. 1 passed");
-}
 
 fn errors_of(text: &str) -> String {
     Tree::new(&[("a.yaml", text)]).errors("a.yaml")
@@ -39,7 +22,7 @@ fn aliases(levels: usize) -> String {
 
 #[test]
 fn nesting() {
-    capped(|| {
+    capped(1024, || {
         let nested = |depth| format!("{}data: {}{}", config_map("a"), "[".repeat(depth), "]".repeat(depth));
         assert_eq!(Tree::new(&[("a.yaml", &nested(99))]).names(""), ["a"]);
         let through_aliases: String =
@@ -58,7 +41,7 @@ fn nesting() {
 
 #[test]
 fn alias_expansion() {
-    capped(|| {
+    capped(1024, || {
         let errors = errors_of(&[aliases(30), aliases(30)].join("---\n"));
         assert_eq!(
             errors,
@@ -69,7 +52,7 @@ fn alias_expansion() {
 
 #[test]
 fn memory_of_all_files_together() {
-    capped(|| {
+    capped(1024, || {
         const REFUSAL: &str = "more than the limit of 512 MiB of memory";
         assert_has(&errors_of(&format!("{{\"a\": [{}1]}}", "{\"b\":1},".repeat(1_000_000))), REFUSAL);
 
@@ -82,7 +65,7 @@ fn memory_of_all_files_together() {
 
 #[test]
 fn documents_and_items() {
-    capped(|| {
+    capped(1024, || {
         assert_has(&errors_of(&"a\n---\n".repeat(250_001)), "more than the limit of 250000 documents");
         let list = format!("{{\"kind\": \"List\", \"items\": [{}1]}}", "1,".repeat(250_000));
         assert_has(&errors_of(&list), "more than the limit of 250000 items");
@@ -91,7 +74,7 @@ fn documents_and_items() {
 
 #[test]
 fn sizes_of_files() {
-    capped(|| {
+    capped(1024, || {
         let tree = Tree::new(&[("chart/Chart.yaml", "name: old")]).with(Program::Helm4);
         let sparse =
             |name: &str, size: u64| File::create(tree.root.join(name)).unwrap().set_len(size).unwrap();
@@ -106,7 +89,7 @@ fn sizes_of_files() {
 
 #[test]
 fn entries_of_a_tree() {
-    capped(|| {
+    capped(1024, || {
         let tree = Tree::new(&[]);
         (0..1000).for_each(|n| tree.write(&format!("files/{n}.txt"), ""));
         (0..101).for_each(|n| tree.link(&format!("app/{n}"), "../files"));
@@ -116,7 +99,7 @@ fn entries_of_a_tree() {
 
 #[test]
 fn output_of_a_program() {
-    capped(|| {
+    capped(1024, || {
         let mut endless = Command::new("cat");
         endless.arg("/dev/zero");
         assert!(matches!(block_on(process::run(endless, PATIENCE)), Err(process::Error::TooMuchOutput)));

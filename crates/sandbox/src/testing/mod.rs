@@ -4,7 +4,7 @@
 //! when the test binary ends, however it ends.
 //!
 //! A [`Proxy`] records requests and injects faults, a [`SlowLink`] adds distance, and a [`Webhook`] answers
-//! the API server.
+//! the API server. [`capped`] bounds a test's memory.
 //!
 //! ```no_run
 //! # async fn example() {
@@ -21,6 +21,7 @@
 
 mod link;
 mod loopback;
+mod memory;
 mod namespace;
 mod proxy;
 mod rbac;
@@ -32,6 +33,7 @@ use std::time::{Duration, Instant};
 use std::{panic, thread};
 
 pub use self::link::SlowLink;
+pub use self::memory::capped;
 pub use self::namespace::Namespace;
 pub use self::proxy::{Gate, Proxy, Request, Verdict};
 pub use self::rbac::Grant;
