@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use crate::{Findings, Meta, Object, Problem, Problems, shape::Faults};
+use crate::{Findings, LAST_APPLIED, Meta, Object, Problem, Problems, shape::Faults};
 
 const SERVER_SET_METADATA: [&str; 8] = [
     "creationTimestamp",
@@ -16,9 +16,8 @@ const SERVER_SET_METADATA: [&str; 8] = [
     "uid",
 ];
 
-/// Found in objects exported from a cluster. The first repeats the whole object, Secret or not.
-const RECORDED_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+/// Found in objects exported from a cluster.
+const RECORDED_ANNOTATIONS: [&str; 2] = [LAST_APPLIED, "deployment.kubernetes.io/revision"];
 
 /// A line feed in base64, which generators write where a CA injector will put the real bundle.
 const PLACEHOLDER_CA_BUNDLE: &str = "Cg==";

@@ -5,6 +5,7 @@
 
 mod clean;
 mod convert;
+pub mod field;
 mod id;
 mod locator;
 mod meta;
@@ -21,7 +22,7 @@ pub use clean::{clean, clean_object, is_left_out};
 pub use convert::{ConvertError, RemovedApi, convert};
 pub use id::{GroupKind, ObjectId};
 pub use locator::{Locator, pointer_token};
-pub use meta::Meta;
+pub use meta::{LAST_APPLIED, Meta};
 pub use object::Object;
 pub use origin::Origin;
 pub use problem::{Findings, Problem, Problems};

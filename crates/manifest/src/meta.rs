@@ -2,6 +2,11 @@
 
 use serde_json::Value;
 
+use crate::field::text;
+
+/// The annotation in which `kubectl apply` repeats the whole object, a Secret's values too.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// The metadata of an object held as JSON. What is missing reads as empty.
 pub trait Meta {
     /// The `metadata` field, or null.
@@ -9,22 +14,22 @@ pub trait Meta {
 
     /// `metadata.name`.
     fn name(&self) -> &str {
-        self.metadata()["name"].as_str().unwrap_or_default()
+        text(&self.metadata()["name"])
     }
 
     /// `metadata.namespace`.
     fn namespace(&self) -> &str {
-        self.metadata()["namespace"].as_str().unwrap_or_default()
+        text(&self.metadata()["namespace"])
     }
 
     /// `metadata.uid`.
     fn uid(&self) -> &str {
-        self.metadata()["uid"].as_str().unwrap_or_default()
+        text(&self.metadata()["uid"])
     }
 
     /// `metadata.resourceVersion`.
     fn resource_version(&self) -> &str {
-        self.metadata()["resourceVersion"].as_str().unwrap_or_default()
+        text(&self.metadata()["resourceVersion"])
     }
 
     /// `metadata.generation`, which not every kind has.
