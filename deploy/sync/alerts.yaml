@@ -1,4 +1,4 @@
-# Example rules for Prometheus.
+# Example rules for Prometheus. After a change, run: promtool test rules alerts.test.yaml
 groups:
   - name: moorline-sync
     rules:
@@ -16,16 +16,17 @@ groups:
         expr: moorline_sync_app_state{state="orphaned"} == 1
         for: 1d
         annotations:
-          summary: "The directory of {{ $labels.app }} is gone, and its objects are still running"
+          summary: "{{ $labels.app }} is gone from git, and its objects are still running"
       - alert: MoorlineObjectsNotReady
         expr: moorline_sync_unready_objects > 0
         for: 30m
         annotations:
           summary: "{{ $value }} objects of {{ $labels.app }} were not ready in its last run"
       - alert: MoorlineDriftKeepsReturning
-        expr: increase(moorline_sync_drifted_objects_total[6h]) > 3
+        expr: changes(moorline_sync_drifted_objects_total[6h]) > 3
         annotations:
           summary: "Something keeps changing the objects of {{ $labels.app }}"
+      # With a --poll of 10 minutes or more, raise the 600 seconds above it.
       - alert: MoorlineCannotFetch
         expr: time() - moorline_sync_last_fetch_timestamp_seconds > 600
         for: 5m
