@@ -3,7 +3,8 @@
 //! Its commit is fetched like any other, so that a half-written or half-removed directory is never read.
 
 use std::{
-    fs, io,
+    fs::{self, File},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -48,5 +49,5 @@ fn copy_plain_file(from: &Path, to: &Path) -> io::Result<()> {
     if from.canonicalize()? != from {
         return Err(io::Error::other("it is a symbolic link in the checkout, but not in the commit"));
     }
-    fs::write(to, fs::read(from)?)
+    io::copy(&mut File::open(from)?, &mut File::create(to)?).map(drop)
 }

@@ -14,11 +14,18 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::{Error, WorkDir, git::Git};
-use crate::status::Commit;
+use super::{
+    Error, WorkDir,
+    git::{Call, Git},
+};
+use crate::status::{Commit, shorten};
 
 /// Replacing the clone now and then bounds its size without a `git gc`.
 const COMMITS_PER_CLONE: usize = 250;
+/// Git stores equal directories once, so a small repository can hold any number of files.
+pub(super) const MOST_FILES: usize = 1_000_000;
+/// Of a commit's author or subject, which the page repeats for each app.
+const LONGEST_FIELD: usize = 200;
 const FETCHED: &str = "refs/moorline/head";
 
 pub(super) struct PrivateClone {
@@ -35,6 +42,8 @@ pub(super) struct Tree {
     clone: Arc<PrivateClone>,
     slot: usize,
     root: PathBuf,
+    /// A checkout that breaks off leaves files that git does not know of, and so would never remove.
+    is_whole: bool,
 }
 
 impl PrivateClone {
@@ -43,7 +52,8 @@ impl PrivateClone {
         git.write_config().map_err(Error::io(work_dir.path()))?;
         let checkouts = AtomicUsize::new(0);
         let clone = Self { git, directory, spare: Mutex::default(), checkouts, _work_dir: work_dir };
-        clone.git.local("init").args(["--quiet", "--bare", "--template="]).arg(clone.git_dir()).run().await?;
+        // Manifests hold Secrets. This closes the directory, and so the trees in it, to other users.
+        clone.local("init").args(["--quiet", "--bare", "--template=", "--shared=0600"]).run().await?;
         Ok(Arc::new(clone))
     }
 
@@ -51,11 +61,11 @@ impl PrivateClone {
         self.checkouts.load(Ordering::Relaxed) >= COMMITS_PER_CLONE
     }
 
-    fn git_dir(&self) -> PathBuf {
-        self.directory.path().join("git")
+    fn git_dir(&self) -> &Path {
+        self.directory.path()
     }
 
-    fn local(&self, command: &'static str) -> super::git::Call {
+    fn local(&self, command: &'static str) -> Call {
         self.git.local(command).env("GIT_DIR", self.git_dir())
     }
 
@@ -93,15 +103,21 @@ impl PrivateClone {
     pub(super) async fn check_out(self: &Arc<Self>, hash: &str) -> Result<Tree, Error> {
         let unused = self.checkouts.fetch_add(1, Ordering::Relaxed);
         let slot = self.spare.lock().pop().unwrap_or(unused);
-        let tree = Tree { clone: Arc::clone(self), slot, root: self.directory.path().join(slot.to_string()) };
+        let root = self.directory.path().join(slot.to_string());
+        let mut tree = Tree { clone: Arc::clone(self), slot, root, is_whole: false };
         fs::create_dir_all(&tree.root).map_err(Error::io(&tree.root))?;
         tree.git("read-tree").args(["--reset", "-u", hash]).run().await?;
+        tree.is_whole = true;
         Ok(tree)
     }
 
     /// Every file and directory of a commit, as `git ls-tree -z` prints them.
     pub(super) async fn list(&self, hash: &str) -> Result<String, Error> {
-        self.local("ls-tree").args(["-r", "-t", "-z", hash]).run().await
+        let listing = self.local("ls-tree").args(["-r", "-t", "-z", hash]).run().await?;
+        match listing.matches('\0').nth(MOST_FILES) {
+            Some(_) => Err(Error::TooManyFiles { commit: hash.to_owned() }),
+            None => Ok(listing),
+        }
     }
 
     pub(super) async fn describe(&self, hash: &str) -> Result<Commit, Error> {
@@ -111,10 +127,9 @@ impl PrivateClone {
     /// The newest commit of what `git log` would list with these arguments.
     async fn log(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<Commit, Error> {
         let log = self.local("log").env("GIT_LITERAL_PATHSPECS", "1");
-        let line =
-            log.args(["-1", "--format=%H%x00%ct%x00%an%x00%<(200,trunc)%s"]).args(arguments).run().await?;
+        let line = log.args(["-1", "--format=%H%x00%ct%x00%an%x00%s"]).args(arguments).run().await?;
         let mut fields = line.split('\0').map(str::trim);
-        let mut next = || fields.next().unwrap_or_default().to_owned();
+        let mut next = || shorten(fields.next().unwrap_or_default().to_owned(), LONGEST_FIELD);
         let (hash, seconds, author, subject) = (next(), next(), next(), next());
         let time = seconds.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
         Ok(Commit { hash, subject, author, time })
@@ -131,7 +146,7 @@ impl Tree {
     }
 
     /// A git command that works on these files.
-    pub(super) fn git(&self, command: &'static str) -> super::git::Call {
+    pub(super) fn git(&self, command: &'static str) -> Call {
         let index = self.root.with_extension("index");
         self.clone
             .local(command)
@@ -148,6 +163,11 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        self.clone.spare.lock().push(self.slot);
+        if self.is_whole {
+            self.clone.spare.lock().push(self.slot);
+        } else {
+            // Whatever stays goes with the clone.
+            let _ = fs::remove_dir_all(&self.root);
+        }
     }
 }

@@ -112,6 +112,7 @@ impl Call {
                 return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
             }
             Ok(output) => format!("failed: {}", String::from_utf8_lossy(&output.stderr).trim()),
+            Err(error @ process::Error::Timeout(_)) => format!("{error}; --fetch-timeout allows more"),
             Err(error) => error.to_string(),
         };
         Err(Error::Git {

@@ -15,7 +15,11 @@ use std::{
 
 use tokio::sync::{Notify, watch};
 
-use self::{checkout::Checkout, clone::PrivateClone, git::Git};
+use self::{
+    checkout::Checkout,
+    clone::{MOST_FILES, PrivateClone},
+    git::Git,
+};
 pub(crate) use self::{
     git::without_credentials,
     snapshot::{Inputs, Snapshot},
@@ -33,8 +37,12 @@ pub(crate) enum Error {
     Git { command: &'static str, message: String },
     #[error("cannot use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
-    #[error("commit {commit} has no directory `{}`", path.display())]
+    #[error("commit {commit} has no directory `{}`; check --path", path.display())]
     NoDirectory { commit: String, path: PathBuf },
+    #[error(
+        "commit {commit} holds more than the limit of {MOST_FILES} files and directories; split the repository"
+    )]
+    TooManyFiles { commit: String },
     #[error("the checkout moved to another commit while it was read")]
     Moved,
 }
@@ -108,7 +116,9 @@ impl Follower {
         if let Some(clone) = self.clone.clone().filter(|clone| !clone.is_worn()) {
             match self.read(&clone, checkout.as_ref()).await {
                 Ok(snapshot) => return Ok(self.keep(clone, snapshot)),
-                Err(error @ (Error::NoDirectory { .. } | Error::Moved)) => return Err(error),
+                Err(error @ (Error::NoDirectory { .. } | Error::TooManyFiles { .. } | Error::Moved)) => {
+                    return Err(error);
+                }
                 Err(error) => tracing::debug!(%error, "trying a new clone"),
             }
         }
@@ -140,8 +150,8 @@ impl Follower {
             return Ok(snapshot);
         }
         tracing::info!(commit = hash, "fetched");
-        let (tree, listing, commit) =
-            tokio::try_join!(clone.check_out(&hash), clone.list(&hash), clone.describe(&hash))?;
+        let (listing, commit) = tokio::try_join!(clone.list(&hash), clone.describe(&hash))?;
+        let tree = clone.check_out(&hash).await?;
         let mut base = self.settings.path.clone();
         if let Some(checkout) = checkout {
             checkout.copy_filtered(&self.git, &tree, &hash).await?;

@@ -1,4 +1,9 @@
-use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
+    process::Command,
+};
 
 use tempfile::TempDir;
 
@@ -88,10 +93,10 @@ async fn a_snapshot_stays_put_through_later_commits_and_a_force_push() {
 #[tokio::test]
 async fn no_damage_to_the_clone_needs_a_person() {
     let damages: [fn(&Path); 5] = [
-        |clone| fs::write(clone.join("git/shallow.lock"), "").unwrap(),
-        |clone| fs::write(clone.join("git/refs/moorline/head.lock"), "").unwrap(),
-        |clone| fs::write(clone.join("git/HEAD"), "nonsense").unwrap(),
-        |clone| fs::remove_dir_all(clone.join("git/objects")).unwrap(),
+        |clone| fs::write(clone.join("shallow.lock"), "").unwrap(),
+        |clone| fs::write(clone.join("refs/moorline/head.lock"), "").unwrap(),
+        |clone| fs::write(clone.join("HEAD"), "nonsense").unwrap(),
+        |clone| fs::remove_dir_all(clone.join("objects")).unwrap(),
         |clone| fs::remove_dir_all(clone.parent().unwrap()).unwrap(),
     ];
     let remote = Remote::new(&[("a/x", ""), ("a/y", "kept")]);
@@ -102,6 +107,40 @@ async fn no_damage_to_the_clone_needs_a_person() {
         let snapshot = follower.refresh().await.unwrap();
         assert_eq!([read(&snapshot, "a/x"), read(&snapshot, "a/y")], [round.to_string(), "kept".to_owned()]);
     }
+}
+
+#[tokio::test]
+async fn a_commit_that_cannot_be_checked_out_leaves_no_file_to_the_next() {
+    let remote = Remote::new(&[("a/x", "1")]);
+    let mut follower = remote.follow("main");
+    follower.refresh().await.unwrap();
+    remote.commit(&[("a/withdrawn", "")]);
+    let too_long = format!("100644,{},a/{}", remote.git(&["rev-parse", "HEAD:a/x"]), "n".repeat(300));
+    remote.git(&["update-index", "--add", "--cacheinfo", &too_long]);
+    remote.git(&["commit", "--quiet", "--message=Break"]);
+    assert!(follower.refresh().await.is_err_and(|error| error.to_string().contains("read-tree")));
+
+    remote.git(&["reset", "--quiet", "HEAD~2"]);
+    remote.git(&["clean", "--force"]);
+    remote.commit(&[("a/x", "2")]);
+    let snapshot = follower.refresh().await.unwrap();
+    assert_eq!((read(&snapshot, "a/x").as_str(), snapshot.root().join("a/withdrawn").exists()), ("2", false));
+}
+
+#[tokio::test]
+async fn no_other_user_can_read_the_clone() {
+    let remote = Remote::new(&[("a/secret", "")]);
+    let snapshot = remote.follow("main").refresh().await.unwrap();
+    assert_eq!(snapshot.root().parent().unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
+}
+
+#[tokio::test]
+async fn a_long_author_or_subject_is_cut_short() {
+    let (remote, long) = (Remote::new(&[]), "é".repeat(5000));
+    remote.git(&["commit", "--allow-empty", "--message", &long, &format!("--author={long} <a@example.com>")]);
+    let snapshot = remote.follow("main").refresh().await.unwrap();
+    let expected = "é".repeat(100) + "… (cut short)";
+    assert_eq!([&snapshot.commit().author, &snapshot.commit().subject], [&expected; 2]);
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 const PREFIX: &str = "moorline-sync-";
 const LOCK: &str = "lock";
 
-/// A private directory that goes with the daemon or, if that is killed, with the next one's start.
+/// A directory that goes with the daemon or, if that is killed, with the next one's start.
 pub(crate) struct WorkDir {
     directory: TempDir,
     _lock: File,
