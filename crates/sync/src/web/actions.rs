@@ -45,6 +45,9 @@ pub(super) async fn force_run(
     let namespace = match (query, form) {
         (_, Ok(Form(form))) if !form.namespace.is_empty() => form.namespace,
         (Ok(Query(query)), Ok(_) | Err(FormRejection::InvalidFormContentType(_))) => query.namespace,
+        (_, Err(rejection)) if rejection.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+            return reply(rejection.status(), "Error: force rejected, the form is larger than 16 KiB.");
+        }
         _ => return reply(StatusCode::BAD_REQUEST, "Error: force rejected, the form cannot be read."),
     };
     let waybills = shared.has_waybills();

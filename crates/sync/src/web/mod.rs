@@ -52,15 +52,24 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 async fn by_prefix(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let uri = request.uri().clone();
     let under = |prefix| uri.path().starts_with(prefix);
-    if under("/api/v1/forceRun") {
+    if !is_plain(uri.path()) {
+        StatusCode::NOT_FOUND.into_response()
+    } else if under("/api/v1/forceRun") {
         actions::force_run.call(request, shared).await
     } else if under("/debug/pprof/") {
         (StatusCode::NOT_FOUND, "moorline has no Go profiler; see /__/metrics\n").into_response()
-    } else if under("/static/") {
+    } else if under("/static/") || under("/__/") || under("/api/") {
         StatusCode::NOT_FOUND.into_response()
     } else {
         page::overview.call(request, shared).await
     }
+}
+
+/// A proxy that lets `/__/ready` through unauthenticated takes `/__/%72eady` for it too, and passes that on as it
+/// came. So a path that has another spelling must not lead to the page.
+fn is_plain(path: &str) -> bool {
+    let has_plain_letters = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte));
+    has_plain_letters && !path.contains("//") && !path.contains("/.")
 }
 
 async fn protect(request: Request, next: Next) -> Response {
@@ -92,6 +101,16 @@ fn is_cross_site(headers: &HeaderMap) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_that_a_proxy_may_read_as_another_is_not_plain() {
+        assert!(["/", "/index.html", "/any/other_path/"].into_iter().all(is_plain));
+        for path in
+            ["/%5F_/ready", "//__/ready", "/a/../__/ready", "/./__/ready", "/a;/__/ready", "/__\\ready"]
+        {
+            assert!(!is_plain(path), "{path}");
+        }
+    }
 
     #[test]
     fn only_the_page_itself_and_programs_may_post() {
