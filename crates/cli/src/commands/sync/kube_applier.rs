@@ -78,10 +78,18 @@ pub(super) fn translate(args: &mut Args, environment: Environment<'_>) -> Result
     variables.fill(&mut old.repo_branch, "REPO_BRANCH", str::parse)?;
     variables.fill(&mut old.repo_revision, "REPO_REVISION", str::parse)?;
     let tag = old.repo_revision.take().filter(|revision| revision != "HEAD");
-    args.reference = args.reference.take().or(tag).or(old.repo_branch.take());
+    // In full, since git would prefer a tag of the same name.
+    let branch = old.repo_branch.take().or_else(|| old.repo_remote.is_some().then(|| "master".to_owned()));
+    let branch = branch.map(|name| format!("refs/heads/{}", name.trim_start_matches("refs/heads/")));
+    args.reference = args.reference.take().or(tag).or(branch);
     if let Some(remote) = old.repo_remote.take() {
+        if args.filter.is_some() || args.create_namespaces || args.delegate_secret.is_some() {
+            return Err(Error::usage(
+                "REPO_REMOTE means Waybills, which take no --filter, --create-namespaces or --delegate-secret",
+            )
+            .help("for a directory for each namespace, name the repository with --repo"));
+        }
         (args.repo, args.waybills) = (Some(remote), true);
-        args.reference.get_or_insert_with(|| "master".to_owned());
         args.poll =
             args.poll.or(variables.get("REPO_SYNC_INTERVAL").is_none().then_some(Duration::from_secs(30)));
     }

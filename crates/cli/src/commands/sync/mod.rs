@@ -150,7 +150,10 @@ pub(crate) async fn run(mut args: Args, context: &Context) -> Result<Exit, Error
     options.server = args.server;
     let daemon = Daemon::bind(settings, Connection::open(&options).await?).await.map_err(Error::usage)?;
     context.console.data(&format!("Serving the status page at http://{}\n", daemon.address()));
-    daemon.run(context.signals.token().cancelled_owned()).await.map_err(Error::usage)?;
+    daemon.run(context.signals.token().cancelled_owned()).await.map_err(|error| match error {
+        moorline_sync::Error::Bug(_) => Error::aborted(error),
+        _ => Error::usage(error),
+    })?;
     Ok(Exit::Success)
 }
 

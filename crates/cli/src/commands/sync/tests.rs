@@ -73,7 +73,7 @@ fn the_settings_of_waybills_come_from_variables_or_flags() {
         assert!(matches!(it.layout, Layout::Waybills) && it.dry_run && it.web.commit_url.is_none());
         assert_eq!(
             (reference(&it), it.workers, it.never_prune.len(), it.web.listen.port()),
-            (("main", 0), 3, 2, 81)
+            (("refs/heads/main", 0), 3, 2, 81)
         );
         assert_eq!([it.poll, it.fetch_timeout, it.web.read_timeout].map(|time| time.as_secs()), [60, 9, 2]);
         let paths = [it.path, it.work_dir, it.ssh.key.unwrap(), it.ssh.known_hosts.unwrap()];
@@ -85,7 +85,7 @@ fn the_settings_of_waybills_come_from_variables_or_flags() {
 fn each_interface_has_its_own_default_branch() {
     let cases = [
         ("--repo r", "", "HEAD"),
-        ("", "REPO_REMOTE=r REPO_REVISION=HEAD", "master"),
+        ("", "REPO_REMOTE=r REPO_REVISION=HEAD", "refs/heads/master"),
         ("", "REPO_REMOTE=r REPO_BRANCH=main REPO_REVISION=v1", "v1"),
     ];
     for (flags, variables, expected) in cases {
@@ -103,6 +103,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ("--repo r", "PRUNE_BLACKLIST=Secret", "PRUNE_BLACKLIST"),
         ("--repo r", "OIDC_CLIENT_SECRET=hunter2", "OIDC_CLIENT_SECRET"),
         ("--repo r --oidc-issuer https://id.test", "", "--oidc-issuer"),
+        ("--filter a*", "REPO_REMOTE=r", "--filter"),
         ("--repo r --replicas", "", "POD_NAME"),
     ];
     for (flags, variables, expected) in cases {
