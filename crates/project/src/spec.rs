@@ -103,7 +103,7 @@ pub struct Spec {
 }
 
 /// A Secret that holds a kubeconfig.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct KubeconfigSecret {

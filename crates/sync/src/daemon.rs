@@ -15,16 +15,16 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error, Identity, Layout, Settings, Source,
-    error::{describe, in_time},
     heal::Healers,
-    identity::is_name,
-    layout::{Filters, Namespaces},
+    layout::{Filters, Kind, Ledger, Namespaces},
     leftovers::{self, Survey},
     metrics::Metrics,
     replicas::{Fleet, Leases, Peers},
-    schedule::{Requests, Scheduler},
+    request::in_time,
+    schedule::{Requests, Scheduler, retry_delay},
     source::{Follower, WorkDir},
     store::Store,
+    syntax::is_name,
     waybill::Catalog,
     web,
 };
@@ -215,8 +215,10 @@ async fn await_directory(directory: &Path) -> Result<(), Error> {
 /// Keeps track of whether the API server answers.
 async fn probe(shared: &Shared) -> Infallible {
     loop {
-        let error =
-            in_time(shared.connection.client().apiserver_version()).await.err().as_ref().map(describe);
+        let error = in_time(shared.connection.client().apiserver_version())
+            .await
+            .err()
+            .map(|error| error.to_string());
         if let Some(error) = error.as_ref().filter(|_| shared.store.daemon().cluster_error.is_none()) {
             tracing::warn!(error, "the API server does not answer");
         }
@@ -233,10 +235,27 @@ async fn probe(shared: &Shared) -> Infallible {
 async fn follow_layout(shared: &Shared) {
     match shared.settings.layout {
         Layout::Directories { .. } => {
-            let orphans = async { shared.requests.found_inventories(leftovers::inventories(shared).await) };
+            let orphans = async {
+                let namespaces = leftovers::inventories(shared).await;
+                shared.requests.found_earlier(namespaces.into_iter().map(|name| (name, Kind::Orphan)));
+            };
             tokio::join!(orphans, shared.namespaces.follow(shared));
         }
         Layout::Waybills => match shared.waybills.follow(shared).await {},
-        Layout::Project(_) => {}
+        Layout::Project(_) => recall_project(shared).await,
+    }
+}
+
+/// Tells the scheduler which apps the project had under earlier daemons.
+async fn recall_project(shared: &Shared) {
+    for failures in 1.. {
+        match Ledger::of(shared).read().await {
+            Ok(apps) => {
+                let dropped = apps.into_iter().map(|(app, home)| (app, Kind::Dropped(home)));
+                return shared.requests.found_earlier(dropped);
+            }
+            Err(error) => tracing::warn!(%error, "cannot read which apps the project had before"),
+        }
+        sleep(retry_delay(failures)).await;
     }
 }

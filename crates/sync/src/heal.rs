@@ -16,8 +16,11 @@ use crate::{Identity, daemon::Shared, schedule::retry_delay, status::Trigger};
 /// Drift that comes back sooner than this after a repair is a fight with some controller.
 const PEACE: Duration = Duration::from_mins(1);
 
-/// A watch, and whom it runs as.
-type Healer = (Identity, AbortOnDropHandle<()>);
+struct Healer {
+    app: App,
+    identity: Identity,
+    _watch: AbortOnDropHandle<()>,
+}
 
 #[derive(Default)]
 pub(crate) struct Healers(Mutex<HashMap<Arc<str>, Healer>>);
@@ -33,13 +36,15 @@ impl Healers {
         cluster: &Cluster,
     ) {
         let mut healers = self.0.lock();
-        if !shared.settings.self_heal || healers.get(name).is_some_and(|(earlier, _)| earlier == identity) {
+        let is_watched = healers.get(name).is_some_and(|it| it.app == app && it.identity == *identity);
+        if !shared.settings.self_heal || is_watched {
             return;
         }
         // A watch lives long, and must not keep alive the schemas that a team's run has cached.
         let own = (*identity != Identity::Daemon).then(|| cluster.as_identity(cluster.client().clone()));
         let cluster = own.as_ref().unwrap_or(cluster);
-        let (mut drift, shared, app) = (cluster.drift(app), Arc::downgrade(shared), Arc::clone(name));
+        let (mut drift, shared, drifted) =
+            (cluster.drift(app.clone()), Arc::downgrade(shared), Arc::clone(name));
         let task = tokio::spawn(async move {
             let (mut rounds, mut repaired) = (0, Instant::now());
             while drift.next().await.is_some() {
@@ -48,11 +53,14 @@ impl Healers {
                     tokio::time::sleep(retry_delay(rounds - 1)).await;
                 }
                 let Some(shared) = shared.upgrade() else { return };
-                shared.requests.notice(&app, Trigger::Drift);
+                shared.requests.notice(&drifted, Trigger::Drift);
                 repaired = Instant::now();
             }
         });
-        healers.insert(Arc::clone(name), (identity.clone(), AbortOnDropHandle::new(task)));
+        healers.insert(
+            Arc::clone(name),
+            Healer { app, identity: identity.clone(), _watch: AbortOnDropHandle::new(task) },
+        );
     }
 
     pub(crate) fn forget(&self, name: &str) {

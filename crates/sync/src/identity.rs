@@ -4,12 +4,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use moorline_engine::Cluster;
 
-use crate::{
-    Identity,
-    daemon::Shared,
-    error::{describe, in_time},
-    status::Problem,
-};
+use crate::{Identity, daemon::Shared, request::in_time, status::Problem, syntax::is_name};
 
 const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
 
@@ -50,16 +45,7 @@ pub(crate) async fn read_secret(shared: &Shared, namespace: &str, name: &str) ->
         )));
     }
     let secret = in_time(Api::namespaced(shared.connection.client(), namespace).get(name)).await;
-    secret
-        .map_err(|error| Problem::new(format!("cannot read Secret {namespace}/{name}: {}", describe(&error))))
-}
-
-/// Whether the text can be the name of a Secret or a ServiceAccount, and so is safe in a request's path.
-pub(crate) fn is_name(text: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty() && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    text.len() <= 253 && text.split('.').all(is_label)
+    secret.map_err(|error| Problem::new(format!("cannot read Secret {namespace}/{name}: {error}")))
 }
 
 fn token(secret: &Secret) -> Result<&str, String> {

@@ -65,7 +65,7 @@ pub(crate) enum State {
     Failed,
     /// A guard stopped the run.
     Refused,
-    /// The directory is gone, and its objects are left as they were.
+    /// Git no longer holds the app, and its objects are left as they were.
     Orphaned,
     /// The replica that has the app does not answer.
     Unknown,
@@ -74,6 +74,8 @@ pub(crate) enum State {
     #[default]
     Pending,
     DryRun,
+    /// Applied, by a project that says not to wait. Nobody has seen it ready.
+    Applied,
     Ready,
     Off,
 }
@@ -88,6 +90,7 @@ impl State {
             Self::Waiting => "waiting",
             Self::Pending => "pending",
             Self::DryRun => "dry-run",
+            Self::Applied => "applied",
             Self::Ready => "ready",
             Self::Off => "off",
         }
@@ -96,7 +99,7 @@ impl State {
     /// Whether a run that ended so was a success; `None` if nothing was attempted.
     pub(crate) fn success(self) -> Option<bool> {
         match self {
-            Self::Ready | Self::DryRun => Some(true),
+            Self::Ready | Self::Applied | Self::DryRun => Some(true),
             Self::Failed | Self::Refused => Some(false),
             Self::Orphaned | Self::Unknown | Self::Waiting | Self::Pending | Self::Off => None,
         }

@@ -36,3 +36,55 @@ async fn a_project_keeps_its_order_and_hands_objects_over() {
     eventually("the refusal", refused).await;
     assert!(team.value("a").await.is_some());
 }
+
+#[tokio::test]
+async fn an_app_that_leaves_the_file_is_an_orphan_until_it_returns_or_is_deleted() {
+    let (team, repository) = (Team::with("dropped", &[]).await, Repository::new());
+    let publish = |apps: &[&str]| {
+        let common = format!("namespace: {0}, inventoryNamespace: {0}", team.name());
+        let lines: String =
+            apps.iter().map(|app| format!("  {app}: {{paths: [{app}], {common}}}\n")).collect();
+        repository.write(".", "moorline.yaml", format!("apps:\n{lines}")).commit()
+    };
+    for app in ["stays", "leaves"] {
+        repository.write(app, "a.yaml", config_map(app, "1"));
+    }
+    publish(&["stays", "leaves"]);
+    let start = || Daemon::launch(&repository, team.kubeconfig()).args(["--project=moorline.yaml"]).start();
+    let daemon = start();
+    daemon.reaches("leaves", "ready").await;
+    daemon.reaches_at("leaves", "orphaned", &publish(&["stays"])).await;
+    assert_eq!(daemon.metric(r#"moorline_sync_app_state{app="leaves",state="orphaned"}"#).await, 1.0);
+    assert!(daemon.log().lines().any(|line| line.contains("WARN") && line.contains("--app leaves")));
+    let returned = daemon.reaches_at("leaves", "ready", &publish(&["stays", "leaves"])).await;
+    assert_eq!(returned["summary"]["message"], "no changes");
+
+    daemon.stop().await;
+    let commit = publish(&["stays"]);
+    let daemon = start();
+    let orphan = daemon.reaches_at("leaves", "orphaned", &commit).await;
+    assert_eq!(daemon.reaches("stays", "ready").await["summary"]["warnings"], 0);
+    assert!(team.value("leaves").await.is_some());
+    team.follow_advice(&orphan);
+    daemon.force("leaves").await;
+    eventually("one line", async || (daemon.overview().await["total"] == 1).then_some(())).await;
+    assert_eq!([team.value("leaves").await, team.value("stays").await], [None, Some("1".to_owned())]);
+    let stored = team.kubectl("get configmaps -o jsonpath={.items[*].data['stays','leaves']}");
+    assert_eq!(stored, format!(r#"{{"inventoryNamespace":"{}"}}"#, team.name()));
+}
+
+#[tokio::test]
+async fn an_app_that_is_not_awaited_is_never_called_ready() {
+    let (team, repository) = (Team::with("hasty", &[]).await, Repository::new());
+    let file = format!(
+        "apps: {{web: {{paths: [web], wait: false, namespace: {0}, inventoryNamespace: {0}}}}}",
+        team.name()
+    );
+    repository
+        .write(".", "moorline.yaml", file)
+        .write("web", "a.yaml", deployment("web", "never-ready"))
+        .commit();
+    let daemon = Daemon::start(&repository, &["--project=moorline.yaml"]);
+    let app = daemon.until("web", "a run", |app| app["runs"][0].is_object()).await;
+    assert_eq!(app["summary"]["state"], "applied");
+}

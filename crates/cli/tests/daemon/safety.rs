@@ -87,15 +87,9 @@ async fn a_directory_that_vanishes_deletes_nothing_and_is_an_orphan_even_after_a
     daemon.stop().await;
 
     let daemon = Daemon::start(&repository, &[]);
-    let advice =
-        daemon.reaches(team.name(), "orphaned").await["summary"]["message"].as_str().unwrap().to_owned();
+    let orphan = daemon.reaches(team.name(), "orphaned").await;
     assert!(team.value("a").await.is_some());
-    let mut delete = std::process::Command::new(env!("CARGO_BIN_EXE_moorline"));
-    delete
-        .args(advice.split_once("moorline ").unwrap().1.split(' '))
-        .arg("--kubeconfig")
-        .arg(team.kubeconfig());
-    assert!(delete.arg("--yes").output().unwrap().status.success());
+    team.follow_advice(&orphan);
     daemon.force(team.name()).await;
     eventually("no line", async || (daemon.overview().await["total"] == 0).then_some(())).await;
     assert_eq!(team.value("a").await, None);

@@ -1,21 +1,21 @@
 //! Dividing a commit into the targets that are run.
 
+mod ledger;
 mod namespaces;
 mod policy;
+mod project;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use globset::{Glob, GlobSet};
 
-pub use self::policy::{InvalidKind, parse_bool, parse_kind};
 pub(crate) use self::{
+    ledger::Ledger,
     namespaces::Namespaces,
     policy::{ALLOW, ENABLED, MAX_PRUNE, PRUNE_WHITELIST, Policy, VALIDATE, relevant},
+    project::{Home, PROJECT},
 };
-use crate::{Error, Layout, Settings, daemon::Shared, run, source::Snapshot, waybill::Waybill};
-
-/// No directory or app can have this name.
-const PROJECT: &str = "/project";
+use crate::{Error, Layout, Settings, daemon::Shared, source::Snapshot, waybill::Waybill};
 
 /// What is scheduled, and given to a replica, as one: a namespace, or a whole project.
 #[derive(Clone)]
@@ -32,15 +32,17 @@ pub(crate) enum Kind {
     /// A directory that is gone.
     Orphan,
     Waybill(Arc<Waybill>),
-    /// With the names of its apps.
-    Project(Vec<Arc<str>>),
+    /// With the names of its apps, and the home of each.
+    Project(Vec<Arc<str>>, Vec<Home>),
+    /// An app that is gone from the project.
+    Dropped(Home),
 }
 
 impl Target {
     /// The apps that stand for it on the page.
     pub(crate) fn apps(&self) -> &[Arc<str>] {
         match &self.kind {
-            Kind::Project(apps) => apps,
+            Kind::Project(apps, _) => apps,
             _ => std::slice::from_ref(&self.name),
         }
     }
@@ -50,6 +52,11 @@ impl Target {
             Kind::Waybill(waybill) => Some(waybill),
             _ => None,
         }
+    }
+
+    /// Whether git no longer holds it, so that a run only looks for what is left.
+    pub(crate) fn is_orphan(&self) -> bool {
+        matches!(self.kind, Kind::Orphan | Kind::Dropped(_))
     }
 
     /// Whether it runs without being forced.
@@ -67,7 +74,9 @@ impl Target {
             && match (&self.kind, &other.kind) {
                 (Kind::Directory, Kind::Directory) | (Kind::Orphan, Kind::Orphan) => true,
                 (Kind::Waybill(ours), Kind::Waybill(theirs)) => ours.asks_the_same_as(theirs),
-                (Kind::Project(ours), Kind::Project(theirs)) => ours == theirs,
+                (Kind::Project(apps, homes), Kind::Project(other_apps, other_homes)) => {
+                    apps == other_apps && homes == other_homes
+                }
                 _ => false,
             }
     }
@@ -112,10 +121,11 @@ pub(crate) fn targets(shared: &Shared, snapshot: &Snapshot) -> Option<Vec<Target
             Some(shared.waybills.in_force()?.into_iter().map(target).collect())
         }
         Layout::Project(file) => {
-            let path = base.join(file);
-            let apps = run::project_apps(snapshot, &path);
-            shared.store.update_daemon(|daemon| daemon.layout_error = apps.as_ref().err().cloned());
-            Some(vec![Target { name: PROJECT.into(), path, kind: Kind::Project(apps.ok()?) }])
+            let target = project::target(snapshot, base.join(file));
+            shared.store.update_daemon(|daemon| {
+                daemon.layout_error = target.as_ref().err().map(ToString::to_string);
+            });
+            Some(vec![target.ok()?])
         }
     }
 }

@@ -16,15 +16,12 @@ use kube::{
         watcher::{self, Event},
     },
 };
+use moorline_engine::ApiError;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::policy::{Annotations, ENABLED, relevant};
-use crate::{
-    daemon::Shared,
-    error::{code, in_time},
-    status::Trigger,
-};
+use crate::{daemon::Shared, request::in_time, status::Trigger, syntax::is_name};
 
 /// Without the right to watch, every Namespace is read again after this many polls of the repository.
 const POLLS_PER_SWEEP: u32 = 6;
@@ -36,9 +33,9 @@ pub(crate) struct Namespaces(Mutex<HashMap<String, Option<Annotations>>>);
 
 impl Namespaces {
     /// The annotations as they are now. Every run asks the server, since a stale answer could mean a real apply.
-    pub(crate) async fn read(&self, shared: &Shared, name: &str) -> kube::Result<Option<Annotations>> {
+    pub(crate) async fn read(&self, shared: &Shared, name: &str) -> Result<Option<Annotations>, ApiError> {
         let namespace = in_time(api(shared).get_opt(name)).await;
-        if namespace.as_ref().is_err_and(|error| code(error) == Some(403)) {
+        if namespace.as_ref().is_err_and(|error| error.code() == Some(403)) {
             // Noted like an absence, so that the app runs as soon as the right is granted.
             self.observe(shared, name, None);
         }
@@ -48,7 +45,7 @@ impl Namespaces {
     }
 
     /// Creates a Namespace that has opted in.
-    pub(crate) async fn create(&self, shared: &Shared, name: &str) -> kube::Result<Annotations> {
+    pub(crate) async fn create(&self, shared: &Shared, name: &str) -> Result<Annotations, ApiError> {
         let annotations = Annotations::from([(ENABLED.to_owned(), "true".to_owned())]);
         let metadata = ObjectMeta {
             name: Some(name.to_owned()),
@@ -82,7 +79,7 @@ impl Namespaces {
             sleep(shared.settings.poll.saturating_mul(POLLS_PER_SWEEP)).await;
             let mut names = Vec::new();
             shared.store.for_each(|app, ours| names.extend(ours.then(|| app.summary.name.clone())));
-            for name in names.iter().filter(|name| crate::identity::is_name(name)) {
+            for name in names.iter().filter(|name| is_name(name)) {
                 // The app's next run meets the same error, and reports it.
                 let _ = self.read(shared, name).await;
                 sleep(BETWEEN_READS).await;
@@ -104,7 +101,7 @@ impl Namespaces {
                 Ok(Event::InitDone) => unlisted.drain().for_each(|name| self.observe(shared, &name, None)),
                 Ok(Event::Delete(namespace)) => self.observe(shared, &namespace.name_any(), None),
                 Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))
-                    if code(&error) == Some(403) =>
+                    if matches!(&error, kube::Error::Api(status) if status.code == 403) =>
                 {
                     return;
                 }

@@ -6,10 +6,15 @@ use std::{
     time::Duration,
 };
 
-use moorline_engine::{Options, Reach, Validation};
+use moorline_engine::{Options, Reach};
 use moorline_manifest::{GroupKind, Origin, Reader};
+use moorline_project::parse_validation;
 
-use crate::{Identity, Settings, identity::is_name, status::Problem};
+use crate::{
+    Identity, Settings,
+    status::Problem,
+    syntax::{is_name, parse_bool, parse_kind},
+};
 
 pub(crate) const ENABLED: &str = "kube-applier.io/enabled";
 const DRY_RUN: &str = "kube-applier.io/dry-run";
@@ -85,7 +90,7 @@ impl Policy {
         };
         options.allow = read(annotations, ALLOW, exceptions)?.unwrap_or_default();
         options.budget = read(annotations, MAX_PRUNE, str::parse)?.unwrap_or_default();
-        options.validation = read(annotations, VALIDATE, validation)?.unwrap_or_default();
+        options.validation = read(annotations, VALIDATE, parse_validation)?.unwrap_or_default();
         let (dry_run, identity) = (settings.dry_run, settings.identity.clone());
         Ok(Self { dry_run, identity, options, named_kinds: BTreeSet::new(), warnings: Vec::new() })
     }
@@ -147,30 +152,6 @@ fn read<T, E: Display>(
     value.map_err(|fault| Problem::new(format!("annotation {key}: {fault}")))
 }
 
-/// A boolean as Go, and so kube-applier, spells it.
-pub fn parse_bool(text: &str) -> Result<bool, String> {
-    match text {
-        "1" | "t" | "T" | "true" | "TRUE" | "True" => Ok(true),
-        "0" | "f" | "F" | "false" | "FALSE" | "False" => Ok(false),
-        _ => Err(format!("{text:?} is neither \"true\" nor \"false\"")),
-    }
-}
-
-/// Text that does not name a type.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0:?} is not of the form group/version/Kind, such as core/v1/ConfigMap")]
-pub struct InvalidKind(String);
-
-/// An entry of a prune list: `group/version/Kind`, where the core group is `core`. The version plays no part.
-pub fn parse_kind(text: &str) -> Result<GroupKind, InvalidKind> {
-    match text.trim().split('/').collect::<Vec<_>>()[..] {
-        [group, version, kind] if ![group, version, kind].contains(&"") => {
-            Ok(GroupKind::new(if group == "core" { "" } else { group }, kind))
-        }
-        _ => Err(InvalidKind(text.to_owned())),
-    }
-}
-
 fn kinds(yaml: &str) -> Result<BTreeSet<GroupKind>, String> {
     let malformed =
         || format!("{yaml:?} is not a YAML list, such as [core/v1/ConfigMap, apps/v1/Deployment]");
@@ -179,14 +160,6 @@ fn kinds(yaml: &str) -> Result<BTreeSet<GroupKind>, String> {
     let Some(list) = documents.pop() else { return Ok(BTreeSet::new()) };
     let entries: Vec<String> = serde_json::from_value(list.value).map_err(|_| malformed())?;
     entries.iter().map(|entry| parse_kind(entry).map_err(|error| error.to_string())).collect()
-}
-
-fn validation(text: &str) -> Result<Validation, String> {
-    match text {
-        "strict" => Ok(Validation::Strict),
-        "warn" => Ok(Validation::Warn),
-        _ => Err(format!("{text:?} is neither \"strict\" nor \"warn\"")),
-    }
 }
 
 fn name(text: &str) -> Result<String, String> {

@@ -15,11 +15,12 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
 };
+use moorline_engine::ApiError;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::{Fleet, Member, Share};
-use crate::{Replicas, error::describe};
+use crate::Replicas;
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 /// While the replicas differ on who is alive, apps wait; so they look more often.
@@ -58,7 +59,7 @@ impl Leases {
         loop {
             match timeout(REQUEST_TIMEOUT, self.renew()).await {
                 Ok(Ok(())) => {}
-                Ok(Err(error)) => tracing::warn!(error = describe(&error), "cannot renew the Lease"),
+                Ok(Err(error)) => tracing::warn!(%error, "cannot renew the Lease"),
                 Err(_) => tracing::warn!("cannot renew the Lease: no answer in time"),
             }
             let share = self.fleet.share();
@@ -76,7 +77,7 @@ impl Leases {
         format!("{}.{}", self.group, self.fleet.me.name)
     }
 
-    async fn renew(&mut self) -> Result<(), kube::Error> {
+    async fn renew(&mut self) -> Result<(), ApiError> {
         let (began, me, before) = (Instant::now(), &self.fleet.me, self.fleet.share());
         let lease = json!({
             "apiVersion": "coordination.k8s.io/v1",

@@ -32,7 +32,8 @@ pub(super) fn change(
             omitted += 1;
             continue;
         }
-        let diff = fields.get(&object.id).map(|diff| shorten(text(diff), LONGEST_DIFF)).unwrap_or_default();
+        let room = LONGEST_DIFF.min(ROOM - used);
+        let diff = fields.get(&object.id).map(|diff| shorten(text(diff), room)).unwrap_or_default();
         used += HEADING + diff.len();
         diffs.push(ObjectDiff { id: object.id.clone(), action, diff });
     }

@@ -2,6 +2,7 @@
 
 mod diff;
 mod namespace;
+mod orphan;
 mod outcome;
 mod project;
 mod record;
@@ -13,8 +14,8 @@ use moorline_engine::{Event, Recheck};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::{
+    orphan::dropped_notice,
     outcome::{Outcome, Stage},
-    project::project_apps,
 };
 use crate::{
     daemon::Shared,
@@ -69,8 +70,9 @@ impl Job {
     pub(crate) async fn run(self, snapshot: Arc<Snapshot>) -> Verdict {
         match &self.target.kind {
             Kind::Directory | Kind::Waybill(_) => self.run_namespace(snapshot).await,
-            Kind::Orphan => self.check_orphan(snapshot).await,
-            Kind::Project(apps) => self.run_project(apps, snapshot).await,
+            Kind::Orphan => self.check_directory(&snapshot).await,
+            Kind::Dropped(home) => self.check_dropped(home, &snapshot).await,
+            Kind::Project(apps, homes) => self.run_project(apps, homes, snapshot).await,
         }
     }
 

@@ -7,7 +7,6 @@ use moorline_engine::{App, Cluster, DryRun, Event, Object, Report};
 
 use super::{Job, Outcome, Stage, Verdict, is_pending, outcome::annotation_for, record::Recorder};
 use crate::{
-    error::{code, describe},
     layout::{ENABLED, PRUNE_WHITELIST, Policy, VALIDATE},
     source::{Inputs, Snapshot},
     status::{Problem, State},
@@ -62,34 +61,6 @@ impl Job {
         Verdict::of(&outcome)
     }
 
-    /// A directory that is gone deletes nothing. It stays on the page for as long as its inventory exists.
-    pub(super) async fn check_orphan(&self, snapshot: Arc<Snapshot>) -> Verdict {
-        let (shared, name) = (&self.shared, &*self.target.name);
-        shared.healers.forget(name);
-        let has_inventory = async {
-            let annotations = shared.namespaces.read(shared, name).await.ok()?;
-            let Some(annotations) = annotations else { return Some(false) };
-            let policy = Policy::of_namespace(&shared.settings, name, &annotations).ok()??;
-            let apps = policy.identity.cluster(shared, name).await.ok()?.apps(Some(name)).await.ok()?;
-            Some(apps.iter().any(|summary| summary.app.name() == shared.settings.app))
-        };
-        let known = match App::new(name, &shared.settings.app) {
-            Ok(_) => self.stop.run_until_cancelled(has_inventory).await.flatten(),
-            Err(_) => Some(false),
-        };
-        if !known.unwrap_or_else(|| shared.store.read(name, |app, _| !app.objects.is_empty()) == Some(true)) {
-            return Verdict::Gone;
-        }
-        let message = format!(
-            "the directory is gone, and nothing was deleted; to delete its objects, run: \
-             moorline delete --app {} --inventory-namespace {name}",
-            shared.settings.app
-        );
-        Recorder::new(self, name, Arc::clone(snapshot.commit()))
-            .finish(&Outcome::skipped(State::Orphaned, message), None);
-        Verdict::Settled
-    }
-
     async fn prepare(
         &self,
         snapshot: Arc<Snapshot>,
@@ -132,15 +103,14 @@ impl Job {
         let found = shared.namespaces.read(shared, name).await;
         shared.metrics.exited(name, matches!(found, Ok(Some(_))));
         let off = |reason: &str| Outcome::skipped(State::Off, reason);
-        let failed =
-            |doing, error| Problem::new(format!("cannot {doing} the Namespace: {}", describe(&error)));
+        let failed = |doing, error| Problem::new(format!("cannot {doing} the Namespace: {error}"));
         let annotations = match found {
             Ok(Some(annotations)) => annotations,
             Ok(None) if shared.settings.create_namespaces && !shared.settings.dry_run => {
                 shared.namespaces.create(shared, name).await.map_err(|error| failed("create", error))?
             }
             Ok(None) => return Err(off("there is no such Namespace; create it, or see --create-namespaces")),
-            Err(error) if code(&error) == Some(403) => {
+            Err(error) if error.code() == Some(403) => {
                 return Err(off("the daemon may not read this Namespace"));
             }
             Err(error) => return Err(failed("read", error).into()),
@@ -184,6 +154,10 @@ impl Job {
 
         if report.plan.is_some() && (is_first || self.request.full) {
             shared.survey.ask(name, identity.clone(), prunable);
+        }
+        if self.should_stop() {
+            // The app may be gone, or another replica's, and then nothing would end a new watch.
+            return report;
         }
         if !dry_run && self.target.is_automatic() {
             if self.request.full && matches!(identity, crate::Identity::Delegate(_)) {

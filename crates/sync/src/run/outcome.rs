@@ -67,10 +67,7 @@ impl Outcome {
         let stage = if planned && all_sent { Stage::Applied } else { Stage::Applying };
         let failed = |problems| Self::failed(stage, problems);
         let outcome = match &report.error {
-            None => Self {
-                stage,
-                ..Self::skipped(if dry_run { State::DryRun } else { State::Ready }, counts(report, dry_run))
-            },
+            None => Self { stage, ..Self::skipped(success(report, dry_run), counts(report, dry_run)) },
             Some(Error::Stopped) => Self::stopped(),
             Some(Error::Refused(refusals)) => {
                 let problems =
@@ -111,6 +108,16 @@ pub(super) fn annotation_for(refusal: &Refusal) -> String {
     match refusal.guard {
         Guard::Budget => format!("{MAX_PRUNE}={}", refusal.at_risk.len()),
         _ => format!("{ALLOW}={}", refusal.exception()),
+    }
+}
+
+fn success(report: &Report, dry_run: bool) -> State {
+    if dry_run {
+        State::DryRun
+    } else if report.applied.keys().all(|object| report.readiness.contains_key(object)) {
+        State::Ready
+    } else {
+        State::Applied
     }
 }
 

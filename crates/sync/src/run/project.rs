@@ -1,6 +1,6 @@
 //! The run of a project. Its apps are rendered together, so that an object can move between them.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use moorline_engine::{App, DryRun, Guard, Refusal};
 use moorline_project::{self as project, Absence, Change, Clusters, Destination, Goal, Progress, Project};
@@ -9,23 +9,21 @@ use parking_lot::Mutex;
 use super::{Job, Outcome, Stage, Verdict, record::Recorder, render};
 use crate::{
     Identity,
+    layout::{Home, Ledger},
     source::{Inputs, Snapshot},
     status::{Problem, State},
 };
 
-/// The names of a project's apps, or why the file cannot be used.
-pub(crate) fn project_apps(snapshot: &Snapshot, file: &Path) -> Result<Vec<Arc<str>>, String> {
-    let project = Project::load_untrusted(snapshot.root(), file).map_err(|error| error.to_string())?;
-    Ok(project.apps().map(|(name, _)| name.into()).collect())
-}
-
 impl Job {
-    pub(super) async fn run_project(&self, apps: &[Arc<str>], snapshot: Arc<Snapshot>) -> Verdict {
+    pub(super) async fn run_project(
+        &self,
+        apps: &[Arc<str>],
+        homes: &[Home],
+        snapshot: Arc<Snapshot>,
+    ) -> Verdict {
         let recorder = |app| Recorder::new(self, app, Arc::clone(snapshot.commit()));
         let recorders = Mutex::new(apps.iter().map(|app| (&**app, recorder(app))).collect::<HashMap<_, _>>());
-        let mut clusters = Clusters::default();
-        let home = Destination::sharing(&self.shared.connection, self.shared.cluster.clone());
-        clusters.insert(project::Target::default(), home);
+        let clusters = self.clusters();
 
         let verdicts = Mutex::new(Vec::new());
         let listener = |progress| match progress {
@@ -48,6 +46,12 @@ impl Job {
         };
         let ran = async {
             let change = self.prepare_project(&snapshot, &clusters).await?;
+            if let Some(warning) = self.enter_in_ledger(apps, homes).await {
+                recorders.lock().values_mut().for_each(|recorder| recorder.warnings.push(warning.clone()));
+            }
+            if self.should_stop() {
+                return Err(Outcome::stopped());
+            }
             self.heal(&change, apps);
             change.run(&clusters, listener).await.map_err(|error| failed(&error))
         };
@@ -60,6 +64,14 @@ impl Job {
             .into_iter()
             .find(|it| verdicts.contains(it))
             .unwrap_or(Verdict::Settled)
+    }
+
+    /// The daemon's own cluster, and no way to another but a Secret in it.
+    pub(super) fn clusters(&self) -> Clusters {
+        let mut clusters = Clusters::default();
+        let own = Destination::sharing(&self.shared.connection, self.shared.cluster.clone());
+        clusters.insert(project::Target::default(), own);
+        clusters
     }
 
     async fn prepare_project(&self, snapshot: &Snapshot, clusters: &Clusters) -> Result<Change, Outcome> {
@@ -76,7 +88,21 @@ impl Job {
         let change =
             Change::prepare(&project, goal, clusters, settings).await.map_err(|error| failed(&error))?;
         self.check_inputs(snapshot, &change.inputs().map(|(_, inputs)| inputs).collect::<Vec<_>>())?;
-        if self.should_stop() { Err(Outcome::stopped()) } else { Ok(change) }
+        Ok(change)
+    }
+
+    /// A failure is only a warning, which this gives, since no object is the worse for it.
+    async fn enter_in_ledger(&self, apps: &[Arc<str>], homes: &[Home]) -> Option<String> {
+        if self.shared.settings.dry_run {
+            return None;
+        }
+        let apps = apps.iter().map(|app| &**app).zip(homes).collect();
+        let error = self.stop.run_until_cancelled(Ledger::of(&self.shared).add(&apps)).await?.err()?;
+        tracing::warn!(%error, "cannot record the project's apps");
+        Some(format!(
+            "if this app leaves the project, a restart will forget it; let the daemon get, create and patch \
+             ConfigMaps in its own namespace: {error}"
+        ))
     }
 
     /// Watches the apps that are on the daemon's own cluster.

@@ -175,11 +175,13 @@ impl<'a> Recorder<'a> {
             }
         }
         let (commit, trigger, detail) = (self.commit.short(), trigger.as_str(), &outcome.message);
-        match state.success() {
-            Some(false) => {
-                tracing::warn!(app, commit, trigger, state = state.as_str(), seconds, detail, "run failed")
+        let (ended, state) = (state, state.as_str());
+        match ended {
+            State::Failed | State::Refused => {
+                tracing::warn!(app, commit, trigger, state, seconds, detail, "run failed");
             }
-            _ => tracing::info!(app, commit, trigger, state = state.as_str(), seconds, detail, "run ended"),
+            State::Orphaned => tracing::warn!(app, commit, trigger, state, seconds, detail, "app orphaned"),
+            _ => tracing::info!(app, commit, trigger, state, seconds, detail, "run ended"),
         }
     }
 }

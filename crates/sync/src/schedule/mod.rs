@@ -30,6 +30,7 @@ use self::{
 pub(crate) use self::{pace::retry_delay, queue::Request, requests::Requests};
 use crate::{
     daemon::Shared,
+    layout::PROJECT,
     replicas::Share,
     run::{Job, Progress, Verdict},
     source::Head,
@@ -219,7 +220,11 @@ impl Scheduler {
         let working =
             self.slots.values().flat_map(|slot| &slot.running).filter(|run| run.holds_worker).count();
         for _ in working..self.pace.workers(Instant::now()) {
-            let can_start = |name: &str| self.slots.get(name).is_some_and(|slot| slot.can_start(head));
+            // A run of the project may yet write, or import, the inventory of an app that has left it.
+            let project_is_busy = self.queue.get(PROJECT).is_some()
+                || self.slots.get(PROJECT).is_some_and(|slot| slot.running.is_some());
+            let is_free = |slot: &Slot| slot.can_start(head) && !(project_is_busy && slot.target.is_orphan());
+            let can_start = |name: &str| self.slots.get(name).is_some_and(is_free);
             let Some((name, request)) = self.queue.pop(can_start) else { return };
             let Some(slot) = self.slots.get_mut(&name) else { continue };
             let (stop, reports) = (CancellationToken::new(), reports.clone());

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::status::Trigger;
+use crate::{layout::Kind, status::Trigger};
 
 #[derive(Default)]
 pub(crate) struct Requests {
@@ -21,7 +21,7 @@ pub(crate) struct Requests {
     /// Wakes the source.
     pub(crate) fetch: Notify,
     pushed: AtomicBool,
-    inventories: Mutex<Vec<String>>,
+    earlier: Mutex<Vec<(String, Kind)>>,
 }
 
 impl Requests {
@@ -58,13 +58,13 @@ impl Requests {
         self.arrived.notify_one();
     }
 
-    /// Reports the namespaces that hold an inventory of this daemon. Those with no directory are orphans.
-    pub(crate) fn found_inventories(&self, namespaces: Vec<String>) {
-        *self.inventories.lock() = namespaces;
+    /// Reports the apps that an earlier daemon ran, each as the orphan that it is if git no longer holds it.
+    pub(crate) fn found_earlier(&self, apps: impl IntoIterator<Item = (String, Kind)>) {
+        self.earlier.lock().extend(apps);
     }
 
-    pub(super) fn take_inventories(&self) -> Vec<String> {
-        std::mem::take(&mut self.inventories.lock())
+    pub(super) fn take_earlier(&self) -> Vec<(String, Kind)> {
+        std::mem::take(&mut self.earlier.lock())
     }
 
     pub(super) fn take_noticed(&self) -> BTreeMap<String, Trigger> {

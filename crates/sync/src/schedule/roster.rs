@@ -7,6 +7,7 @@ use super::{
     slot::{Holder, Slot},
 };
 use crate::{
+    Layout,
     layout::{self, Kind, Target},
     source::Snapshot,
     status::Trigger,
@@ -22,11 +23,18 @@ impl Scheduler {
             for target in gone.cloned().collect::<Vec<_>>() {
                 match target.kind {
                     Kind::Directory => changed.extend(self.admit(Target { kind: Kind::Orphan, ..target })),
-                    Kind::Orphan => {}
-                    Kind::Waybill(_) | Kind::Project(_) => self.dismiss(&target.name),
+                    Kind::Dropped(_) if targets.iter().any(|it| it.apps().contains(&target.name)) => {
+                        self.dismiss(&target.name);
+                    }
+                    Kind::Orphan | Kind::Dropped(_) => {}
+                    Kind::Waybill(_) | Kind::Project(..) => self.dismiss(&target.name),
                 }
             }
-            changed.extend(targets.into_iter().filter_map(|target| self.admit(target)));
+            for target in targets {
+                let dropped = self.slots.get(&target.name).map(|slot| slot.target.dropped_by(&target));
+                let admitted = [target].into_iter().chain(dropped.unwrap_or_default());
+                changed.extend(admitted.filter_map(|target| self.admit(target)));
+            }
             let was_listed = std::mem::replace(&mut self.listed, true);
             self.assign(if was_listed { trigger } else { Trigger::Start });
             self.shared.store.update_daemon(|daemon| daemon.listed = true);
@@ -36,21 +44,21 @@ impl Scheduler {
         self.request(changed, trigger.into());
     }
 
-    /// Takes up the apps that an earlier daemon left, and whose directories are gone.
+    /// Takes up the apps that an earlier daemon left, and that git no longer holds.
     pub(super) fn admit_orphans(&mut self, snapshot: &Snapshot) {
-        let namespaces = self.shared.requests.take_inventories();
-        for name in
-            namespaces.iter().filter(|name| !self.slots.contains_key(name.as_str())).collect::<Vec<_>>()
-        {
-            self.admit(Target {
-                name: name.as_str().into(),
-                path: snapshot.base().join(name),
-                kind: Kind::Orphan,
-            });
+        let mut orphans = if self.listed { self.shared.requests.take_earlier() } else { return };
+        orphans.retain(|(name, _)| self.slot_of(name).is_none());
+        if orphans.is_empty() {
+            return;
         }
-        if !namespaces.is_empty() {
-            self.assign(Trigger::Start);
+        for (name, kind) in orphans {
+            let path = match &self.shared.settings.layout {
+                Layout::Project(file) => snapshot.base().join(file),
+                _ => snapshot.base().join(&name),
+            };
+            self.admit(Target { name: name.into(), path, kind });
         }
+        self.assign(Trigger::Start);
     }
 
     /// Gives the target's name if it was known, and is now different.

@@ -12,6 +12,7 @@ use crate::{
     Settings,
     daemon::Shared,
     layout::{Kind, Target},
+    run::dropped_notice,
     source::{Head, Inputs, Snapshot},
     status::{State, Summary},
 };
@@ -118,9 +119,7 @@ impl Slot {
             Holder::Us(_) => {
                 (State::Pending, "", shared.peers.as_ref().map(|peers| peers.fleet.me.name.clone()))
             }
-            Holder::Other(replica) if matches!(self.target.kind, Kind::Orphan) => {
-                (State::Orphaned, "", replica.clone())
-            }
+            Holder::Other(replica) if self.target.is_orphan() => (State::Orphaned, "", replica.clone()),
             Holder::Other(Some(replica)) => {
                 (State::Unknown, "its replica has not reported", Some(replica.clone()))
             }
@@ -138,6 +137,10 @@ impl Slot {
         shared.store.update(app, |app| {
             app.summary.path = self.target.path.display().to_string();
             app.waybill = self.target.waybill().cloned();
+            if let Kind::Dropped(home) = &self.target.kind {
+                app.summary.state = State::Orphaned;
+                app.summary.message = dropped_notice(&self.target.name, home);
+            }
             if !self.target.is_automatic() {
                 app.summary.state = State::Off;
                 "autoApply is false, so only forced runs happen".clone_into(&mut app.summary.message);

@@ -17,10 +17,11 @@ use kube::{
         watcher::{self, Event},
     },
 };
+use moorline_engine::ApiError;
 use parking_lot::RwLock;
 
 use super::Waybill;
-use crate::{daemon::Shared, error::describe};
+use crate::daemon::Shared;
 
 /// By namespace and name.
 type Waybills = BTreeMap<(String, String), Arc<Waybill>>;
@@ -79,7 +80,7 @@ impl Catalog {
                 Err(watcher::Error::InitialListFailed(error)) => {
                     let error = format!(
                         "{}; is the Waybill CRD installed, and may the daemon list them?",
-                        describe(&error)
+                        ApiError::from(error)
                     );
                     tracing::warn!(error, "cannot list the Waybills");
                     shared.store.update_daemon(|daemon| daemon.layout_error = Some(error));

@@ -12,10 +12,7 @@ use kube::{
 use serde::Serialize;
 
 use super::Waybill;
-use crate::{
-    daemon::Shared,
-    error::{describe, in_time},
-};
+use crate::{daemon::Shared, request::in_time};
 
 /// Alerts select on it.
 const SOURCE: &str = "kube-applier";
@@ -54,7 +51,7 @@ pub(super) async fn warn(shared: &Shared, waybill: &Waybill, reason: &str, messa
         ..Event::default()
     };
     if let Err(error) = in_time(api(shared, waybill).create(&PostParams::default(), &event)).await {
-        tracing::warn!(app = waybill.home(), reason, error = describe(&error), "cannot record an Event");
+        tracing::warn!(app = waybill.home(), reason, %error, "cannot record an Event");
     }
 }
 

@@ -8,7 +8,6 @@ use std::{
     fmt::Write as _,
     fs,
     io::{self, Write as _},
-    os::unix::fs::OpenOptionsExt,
     path::Path,
     sync::LazyLock,
 };
@@ -17,13 +16,15 @@ use globset::Glob;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use regex::Regex;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::Waybill;
 use crate::{daemon::Shared, identity::read_secret, source::Snapshot, ssh, status::Problem};
 
 const ALLOWED_NAMESPACES: &str = "kube-applier.io/allowed-namespaces";
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// A build refuses a larger file, so its comments cannot matter.
+const LARGEST_KUSTOMIZATION: u64 = 64 << 20;
 const CIPHERTEXTS: [&[u8]; 2] = [b"# STRONGBOX ENCRYPTED RESOURCE ;", b"-----BEGIN AGE ENCRYPTED FILE-----"];
 
 /// The comment, and on the next line the base's user, host, and the rest as far as the repository's name.
@@ -81,7 +82,9 @@ impl Keys {
         let texts = snapshot
             .files(path)
             .filter(is_kustomization)
-            .flat_map(|file| fs::read(snapshot.root().join(file)));
+            .map(|file| snapshot.root().join(file))
+            .filter(|file| file.metadata().is_ok_and(|it| it.len() <= LARGEST_KUSTOMIZATION))
+            .flat_map(fs::read);
         let bases: Vec<_> = texts.flat_map(|bytes| marked(&String::from_utf8_lossy(&bytes))).collect();
         if let Some(base) = bases.iter().find(|base| !items.contains_key(&format!("key_{}", base.key))) {
             return Err(fault(&format!("has no item key_{}, which a kustomization asks for", base.key)));
@@ -97,10 +100,11 @@ impl Keys {
         for (name, value) in
             items.iter().filter(|(name, _)| key_name(name).is_some() || *name == "known_hosts")
         {
-            let mut file =
-                fs::OpenOptions::new().write(true).create_new(true).mode(0o400).open(file(name))?;
-            // ssh refuses a key with carriage returns, or without a final newline.
-            writeln!(file, "{}", String::from_utf8_lossy(value).trim().replace("\r\n", "\n"))?;
+            // ssh refuses a key that others may read, which no temporary file allows. It also refuses one with
+            // carriage returns, or without a final newline.
+            let mut private = NamedTempFile::new_in(directory.path())?;
+            writeln!(private, "{}", String::from_utf8_lossy(value).trim().replace("\r\n", "\n"))?;
+            private.persist(file(name))?;
         }
 
         let mut config = String::new();

@@ -6,12 +6,13 @@ use jiff::Timestamp;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use moorline_manifest::GroupKind;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     Identity, Settings,
-    layout::{Policy, parse_kind, relevant},
+    layout::{Policy, relevant},
     status::Problem,
+    syntax::parse_kind,
 };
 
 const DEFAULT_TIMEOUT: u64 = 900;
@@ -21,8 +22,14 @@ pub(crate) struct Waybill {
     pub(crate) metadata: ObjectMeta,
     #[serde(default)]
     pub(crate) spec: Spec,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "readable_or_empty")]
     pub(super) status: Status,
+}
+
+/// The CRD admits statuses that this daemon would not write, and one Waybill that cannot be read would fail the
+/// list of all. The next run replaces such a status.
+fn readable_or_empty<'de, D: Deserializer<'de>>(input: D) -> Result<Status, D::Error> {
+    Ok(serde_json::from_value(Deserialize::deserialize(input)?).unwrap_or_default())
 }
 
 /// `serverSideApply` is not here, since every apply is server-side.
@@ -217,6 +224,14 @@ mod tests {
                 expected.map(PathBuf::from),
                 "{path}"
             );
+        }
+    }
+
+    #[test]
+    fn a_status_from_another_hand_does_not_hide_the_waybill() {
+        for status in [json!(null), json!({"conditions": [{"type": "Approved", "status": "True"}]})] {
+            let waybill = json!({"metadata": {}, "spec": {"dryRun": true}, "status": status});
+            assert!(serde_json::from_value::<Waybill>(waybill).unwrap().spec.dry_run);
         }
     }
 

@@ -5,6 +5,7 @@ use std::{fmt::Write, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{Resource, ResourceExt, api::PostParams, core::Request};
+use moorline_engine::ApiError;
 use serde_json::json;
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     daemon::Shared,
-    error::{code, describe, in_time},
+    request::in_time,
     run::{Outcome, Stage},
     status::{AppStatus, State, Trigger, shorten},
 };
@@ -148,11 +149,11 @@ impl Reporter<'_> {
             }
             match self.replace(&waybill, &status).await {
                 Ok(written) => return self.await_echo(&waybill, &written).await,
-                Err(error) if code(&error) == Some(409) && attempt < ATTEMPTS => {
+                Err(error) if error.code() == Some(409) && attempt < ATTEMPTS => {
                     tokio::time::sleep(AFTER_CONFLICT * attempt).await;
                 }
                 Err(error) => {
-                    let error = describe(&error);
+                    let error = error.to_string();
                     tracing::warn!(app = waybill.home(), error, "cannot update the Waybill's status");
                     return warn(self.shared, &waybill, "WaybillUpdateStatusFailed", &error).await;
                 }
@@ -172,7 +173,7 @@ impl Reporter<'_> {
     }
 
     /// An update and not a patch, since that is what kube-applier's role allows.
-    async fn replace(&self, waybill: &Waybill, status: &Status) -> kube::Result<Waybill> {
+    async fn replace(&self, waybill: &Waybill, status: &Status) -> Result<Waybill, ApiError> {
         let body = json!({
             "apiVersion": Waybill::api_version(&()),
             "kind": Waybill::kind(&()),

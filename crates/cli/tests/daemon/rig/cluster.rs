@@ -69,6 +69,14 @@ impl<'a> Team<'a> {
         kubectl(self, "apply -f -", manifest);
     }
 
+    /// Runs the command that the page gives for an app.
+    pub(crate) fn follow_advice(&self, app: &Value) {
+        let (_, advice) = app["summary"]["message"].as_str().unwrap().split_once("moorline ").unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_moorline"));
+        command.args(advice.split(' ')).arg("--yes").arg("--kubeconfig").arg(self.kubeconfig());
+        assert!(command.output().unwrap().status.success());
+    }
+
     pub(crate) fn has(&self, object: &str) -> bool {
         !self.kubectl(&format!("get {object} --ignore-not-found -o name")).is_empty()
     }

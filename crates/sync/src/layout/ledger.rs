@@ -1,0 +1,72 @@
+//! The apps that a project has had. They are kept in a ConfigMap, so that a restart forgets no orphan.
+
+use std::{collections::BTreeMap, path::Path};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    api::{ObjectMeta, Patch, PatchParams, PostParams},
+};
+use moorline_engine::ApiError;
+use ring::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::Home;
+use crate::{Layout, Source, daemon::Shared, request::in_time, source::without_credentials};
+
+/// A key for each app, with its [`Home`] as JSON. It decides what is shown, and never what is deleted.
+pub(crate) struct Ledger {
+    api: Api<ConfigMap>,
+    name: String,
+}
+
+impl Ledger {
+    /// Each project has its own. The name leaves out the reference and the password, which change.
+    pub(crate) fn of(shared: &Shared) -> Self {
+        let settings = &shared.settings;
+        let source = match &settings.source {
+            Source::Repository { url, .. } => without_credentials(url, url),
+            Source::Checkout(directory) => directory.display().to_string(),
+        };
+        let file = if let Layout::Project(file) = &settings.layout { file } else { Path::new("") };
+        let project = format!("{}\n{source}\n{}", settings.app, settings.path.join(file).display());
+        let name = format!("moorline-project-{:.16}", hex::encode(digest(&SHA256, project.as_bytes())));
+        Self { api: Api::default_namespaced(shared.connection.client()), name }
+    }
+
+    pub(crate) async fn read(&self) -> Result<BTreeMap<String, Home>, ApiError> {
+        let data = in_time(self.api.get_opt(&self.name)).await?.and_then(|it| it.data).unwrap_or_default();
+        Ok(data
+            .into_iter()
+            .filter_map(|(app, home)| Some((app, serde_json::from_str(&home).ok()?)))
+            .collect())
+    }
+
+    /// Writes only if one of the apps is new, or has moved.
+    pub(crate) async fn add(&self, apps: &BTreeMap<&str, &Home>) -> Result<(), ApiError> {
+        let known = self.read().await?;
+        let news = apps.iter().filter(|(app, home)| known.get(**app) != Some(home));
+        let data: BTreeMap<_, _> =
+            news.map(|(app, home)| (app.to_string(), json!(home).to_string())).collect();
+        if data.is_empty() {
+            return Ok(());
+        }
+        match self.merge(json!(data)).await {
+            Err(error) if error.code() == Some(404) => {
+                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+                let first = ConfigMap { metadata, data: Some(data), ..ConfigMap::default() };
+                in_time(self.api.create(&PostParams::default(), &first)).await.map(drop)
+            }
+            merged => merged,
+        }
+    }
+
+    pub(crate) async fn remove(&self, app: &str) -> Result<(), ApiError> {
+        self.merge(json!({app: null})).await
+    }
+
+    async fn merge(&self, data: Value) -> Result<(), ApiError> {
+        let patch = Patch::Merge(json!({"data": data}));
+        in_time(self.api.patch(&self.name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+}

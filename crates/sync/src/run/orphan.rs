@@ -1,0 +1,85 @@
+//! An app that git no longer holds. Nothing is deleted, and it stays on the page while its inventory exists.
+
+use std::sync::Arc;
+
+use moorline_engine::App;
+use moorline_project::{Absence, Change, Goal, Project, Settings, Spec};
+
+use super::{Job, Outcome, Verdict, record::Recorder};
+use crate::{
+    layout::{Home, Ledger, Policy},
+    source::Snapshot,
+    status::State,
+};
+
+/// What the page says of an app that is gone from the project.
+pub(crate) fn dropped_notice(app: &str, home: &Home) -> String {
+    let elsewhere = home.cluster.as_ref().map(|secret| format!(" on the cluster of Secret {secret}"));
+    format!(
+        "the app is gone from the project file, and nothing was deleted; to delete its objects, run{}: {}",
+        elsewhere.unwrap_or_default(),
+        delete_command(app, &home.namespace)
+    )
+}
+
+fn delete_command(app: &str, inventory_namespace: &str) -> String {
+    format!("moorline delete --app {app} --inventory-namespace {inventory_namespace}")
+}
+
+impl Job {
+    pub(super) async fn check_directory(&self, snapshot: &Snapshot) -> Verdict {
+        let (shared, name) = (&self.shared, &*self.target.name);
+        shared.healers.forget(name);
+        let known = self.stop.run_until_cancelled(self.directory_has_inventory()).await.flatten();
+        if !known.unwrap_or_else(|| shared.store.read(name, |app, _| !app.objects.is_empty()) == Some(true)) {
+            return Verdict::Gone;
+        }
+        let delete = delete_command(&shared.settings.app, name);
+        let notice =
+            format!("the directory is gone, and nothing was deleted; to delete its objects, run: {delete}");
+        self.show_orphan(snapshot, notice)
+    }
+
+    pub(super) async fn check_dropped(&self, home: &Home, snapshot: &Snapshot) -> Verdict {
+        self.shared.healers.forget(&self.target.name);
+        match self.stop.run_until_cancelled(self.dropped_has_inventory(home)).await.flatten() {
+            Some(false) if self.shared.settings.dry_run => Verdict::Gone,
+            Some(false) => {
+                // An entry that stays is looked into again after the next start.
+                let ledger = Ledger::of(&self.shared);
+                let _ = self.stop.run_until_cancelled(ledger.remove(&self.target.name)).await;
+                Verdict::Gone
+            }
+            Some(true) | None => self.show_orphan(snapshot, dropped_notice(&self.target.name, home)),
+        }
+    }
+
+    /// `None` if that cannot be told now.
+    async fn directory_has_inventory(&self) -> Option<bool> {
+        let (shared, name) = (&self.shared, &*self.target.name);
+        let Ok(app) = App::new(name, &shared.settings.app) else { return Some(false) };
+        let Some(annotations) = shared.namespaces.read(shared, name).await.ok()? else { return Some(false) };
+        let policy = Policy::of_namespace(&shared.settings, name, &annotations).ok()??;
+        let apps = policy.identity.cluster(shared, name).await.ok()?.apps(Some(name)).await.ok()?;
+        Some(apps.iter().any(|summary| summary.app == app))
+    }
+
+    /// `None` if that cannot be told now. It asks as `moorline status` does, which reaches other clusters too.
+    async fn dropped_has_inventory(&self, home: &Home) -> Option<bool> {
+        let mut spec = Spec::default();
+        spec.inventory_namespace = Some(home.namespace.clone());
+        spec.kubeconfig_secret.clone_from(&home.cluster);
+        spec.wait = Some(false);
+        let (project, clusters) = (Project::single(&*self.target.name, spec), self.clusters());
+        let change = Change::prepare(&project, Goal::Status, &clusters, Settings::default()).await.ok()?;
+        let outcome = change.run(&clusters, drop).await.ok()?.pop()?;
+        let is_unknown = matches!(outcome.report.error, Some(moorline_engine::Error::Usage(_)));
+        Some(!is_unknown && !matches!(outcome.absence, Some(Absence::NoCluster { .. })))
+    }
+
+    fn show_orphan(&self, snapshot: &Snapshot, notice: String) -> Verdict {
+        let recorder = Recorder::new(self, &self.target.name, Arc::clone(snapshot.commit()));
+        recorder.finish(&Outcome::skipped(State::Orphaned, notice), None);
+        Verdict::Settled
+    }
+}
