@@ -5,6 +5,7 @@
 mod browser;
 mod compatibility;
 mod identity;
+mod limits;
 mod project;
 mod replicas;
 mod rig;

@@ -104,10 +104,7 @@ async fn a_repository_and_its_bases_come_over_ssh_only_from_a_known_host() {
 
     for flags in [&server.flags("stranger")[..], &server.flags("host")[..2]] {
         let daemon = launch().args(&over_ssh).args(flags).start();
-        let error = eventually("the refusal", async || {
-            daemon.overview().await["source_error"].as_str().map(str::to_owned)
-        });
-        assert!(error.await.contains("Host key verification failed"));
+        assert!(daemon.source_error().await.contains("Host key verification failed"));
         let daemon = launch().following(&repository).args(flags).start();
         let problems = daemon.failure(team.name()).await;
         assert!(

@@ -1,6 +1,9 @@
 //! Waybills, under the rights of `deploy/sync`.
 
-use std::{path::PathBuf, sync::LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use moorline_sandbox::testing;
 use serde_json::{Value, json};
@@ -12,6 +15,10 @@ use crate::rig::*;
 pub(crate) static TURN: Mutex<()> = Mutex::const_new(());
 
 pub(crate) fn launch(repository: &Repository) -> Launch {
+    launch_as(repository, Launch::bare)
+}
+
+pub(crate) fn launch_as(repository: &Repository, begin: fn(&Path) -> Launch) -> Launch {
     static KUBECONFIG: LazyLock<PathBuf> = LazyLock::new(|| {
         let kubeconfig = deployed_identity(testing::shared(), &["-k waybills"]);
         kubectl(
@@ -21,8 +28,7 @@ pub(crate) fn launch(repository: &Repository) -> Launch {
         );
         kubeconfig
     });
-    let launch =
-        Launch::bare(&KUBECONFIG).env("REPO_REMOTE", repository.url()).env("REPO_SYNC_INTERVAL", "200ms");
+    let launch = begin(&KUBECONFIG).env("REPO_REMOTE", repository.url()).env("REPO_SYNC_INTERVAL", "200ms");
     kubectl(testing::shared(), "delete waybills --all --all-namespaces", "");
     launch
 }

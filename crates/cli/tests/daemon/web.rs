@@ -52,7 +52,9 @@ async fn the_page_puts_failures_first_escapes_text_and_hides_secrets() {
     assert_eq!(daemon.overview().await["apps"][0]["name"], broken.name());
     let filtered = daemon.get("/?q=A-FINE").await.1;
     assert!(filtered.contains(fine.name()) && !filtered.contains(broken.name()));
-    assert_eq!(daemon.get("/ns/absent").await.0, 404);
+    for path in ["/ns/absent", "/__/%72eady", "/%61pi/v1/webhook", "/__/ready/more"] {
+        assert_eq!(daemon.get(path).await.0, 404, "{path}");
+    }
     let lines: Vec<serde_json::Value> =
         daemon.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().any(|line| line["app"] == broken.name() && line["level"] == "WARN"));
@@ -89,8 +91,6 @@ async fn a_signed_webhook_fetches_at_once_and_no_other_site_may_post() {
         (post("/api/v1/webhook"), 401),
         (signed("guess", b"{}".to_vec()), 401),
         (post("/api/v1/webhook").header("X-Gitlab-Token", "guess"), 401),
-        (signed("open sesame", vec![b' '; (25 << 20) + 1]), 413),
-        (form("a".repeat((16 << 10) + 1)), 413),
         (post("/api/v1/forceRun").header("Origin", "https://other.example.com"), 403),
         (form(String::new()).header("Sec-Fetch-Site", "cross-site"), 403),
     ];
@@ -103,31 +103,4 @@ async fn a_signed_webhook_fetches_at_once_and_no_other_site_may_post() {
     repository.write(&team, "a.yaml", config_map("a", "3")).commit();
     assert_eq!(Daemon::reply(post("/api/v1/webhook").header("X-Gitlab-Token", "open sesame")).await.0, 202);
     team.gets("a", "3").await;
-}
-
-#[tokio::test]
-async fn what_is_kept_of_an_app_is_bounded_and_long_lists_come_in_pages() {
-    let (team, repository) =
-        (Team::with("large", &[ENABLED, ("kube-applier.io/dry-run", "1")]).await, Repository::new());
-    for index in 0..10 {
-        repository.write(
-            &team,
-            &format!("{index}.yaml"),
-            config_map(&format!("c{index}"), &"é".repeat(9000)),
-        );
-    }
-    (0..200).for_each(|index| _ = repository.write(format!("Not_{index}"), "file", ""));
-    repository.commit();
-    let daemon = Daemon::start(&repository, &[]);
-    let change = daemon.reaches(team.name(), "dry-run").await["last_change"].clone();
-    assert!(change["omitted"] == 2 && change["diffs"][0]["diff"].as_str().unwrap().ends_with("(cut short)"));
-    for (page, rows) in [(1, 200), (2, 1), (9, 1)] {
-        assert_eq!(daemon.get(&format!("/?page={page}")).await.1.matches("href=\"/ns/").count(), rows);
-    }
-    for _ in 0..11 {
-        let before = daemon.reaches("Not_0", "off").await["runs"][0].clone();
-        daemon.force("Not_0").await;
-        daemon.until("Not_0", "another run", |app| app["runs"][0] != before).await;
-    }
-    assert_eq!(daemon.app("Not_0").await["runs"].as_array().unwrap().len(), 10);
 }

@@ -39,6 +39,15 @@ impl Launch {
         Self { command, home }
     }
 
+    /// With this much memory for the daemon, and for each program that it starts. At rest it needs about 40 MiB.
+    ///
+    /// The cap must hold from the start, or the allocator would have reserved a gigabyte before it.
+    pub(crate) fn capped(mebibytes: u64, kubeconfig: &Path) -> Self {
+        let script = format!("ulimit -d {} && exec \"$@\"", mebibytes << 10);
+        // Stacks count too, so their number must not follow the machine's cores.
+        Self::under(&["sh", "-c", &script, "sh"], kubeconfig).env("TOKIO_WORKER_THREADS", "2")
+    }
+
     pub(crate) fn following(self, repository: &Repository) -> Self {
         self.args(["--repo", &repository.url(), "--poll=200ms"])
     }
@@ -146,6 +155,12 @@ impl Daemon {
     /// Waits for a failure, and gives its problems as text.
     pub(crate) async fn failure(&self, name: &str) -> String {
         self.reaches(name, "failed").await["problems"].to_string()
+    }
+
+    /// Waits until the repository cannot be read, and says why.
+    pub(crate) async fn source_error(&self) -> String {
+        let error = async || self.overview().await["source_error"].as_str().map(str::to_owned);
+        eventually("a fetch to fail", error).await
     }
 
     /// Waits until a commit has been taken up, and the repository has been polled twice more.

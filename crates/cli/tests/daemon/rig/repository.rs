@@ -53,7 +53,13 @@ impl Repository {
     }
 
     pub(crate) fn git(&self, arguments: &[&str]) -> String {
+        self.git_reading("", arguments)
+    }
+
+    pub(crate) fn git_reading(&self, input: &str, arguments: &[&str]) -> String {
+        fs::write(self.beside("input"), input).unwrap();
         let mut git = Command::new("git");
+        git.stdin(fs::File::open(self.beside("input")).unwrap());
         git.current_dir(self.path()).env("GIT_CONFIG_GLOBAL", "/dev/null");
         git.args([
             "-c",
