@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, iter};
 
-use moorline_engine::{ApiError, Failure, ObjectId, Origin, Refusal, connect};
+use moorline_engine::{ApiError, Failure, Guard, ObjectId, Origin, Refusal, connect};
 use moorline_manifest::{Problem, Problems};
 use serde::Serialize;
 
@@ -65,10 +65,6 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_exit(self, change: impl FnOnce(Exit) -> Exit) -> Self {
-        Self { exit: change(self.exit), ..self }
-    }
-
     /// Names the app in each message.
     pub(crate) fn in_app(mut self, app: &str) -> Self {
         self.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.app = Some(app.to_owned()));
@@ -105,12 +101,16 @@ impl Diagnostic {
     }
 
     fn of_refusal(refusal: &Refusal) -> Self {
+        let condition = match refusal.guard {
+            Guard::TakeOver => "to move a whole app in, use --import; to take this object alone",
+            _ => "if that is intended",
+        };
         Self {
             object: refusal.object.clone(),
             guard: Some(refusal.guard.name()),
             flag: Some(refusal.flag()),
             at_risk: refusal.at_risk.clone(),
-            help: Some(format!("if that is intended, run again with {}", refusal.flag())),
+            help: Some(format!("{condition}, run again with {}", refusal.flag())),
             ..Self::new(format_args!("refused by the {} guard: {refusal}", refusal.guard))
         }
     }
@@ -152,9 +152,18 @@ impl From<&moorline_engine::Error> for Error {
                     false => "mend the cause and run the same command again",
                 })
             }
+            Api { doing, cause } if doing.contains("inventor") && lacks_right(cause) => {
+                Self::new(exit, error)
+                    .help("ask for that right, or name a namespace of your own with --inventory-namespace")
+            }
             Api { cause, .. } => Self::new(exit, error).help(advice(cause)),
+            LockBusy { .. } => Self::new(exit, error).help("to wait longer for it, raise --timeout"),
+            Crashed(_) => Self::new(exit, error)
+                .help("it is safe to run the same command again; please report this message"),
             Declined => Self::new(exit, error).help("to apply without deleting anything, add --no-prune"),
-            Superseded => Self::new(exit, error).help("follow that run with `moorline status --wait`"),
+            Superseded => {
+                Self::new(exit, error).help("let that run finish, and run this one again if need be")
+            }
             Stopped => {
                 Self::new(exit, error).help("what it did is recorded; run the same command again to finish")
             }
@@ -169,13 +178,15 @@ impl From<moorline_engine::Error> for Error {
     }
 }
 
+/// A kubeconfig with no credentials is refused in the same way, but no right would mend that.
+fn lacks_right(cause: &ApiError) -> bool {
+    cause.code() == Some(403) && !cause.to_string().contains(r#"User "system:anonymous""#)
+}
+
 fn advice(cause: &ApiError) -> &'static str {
     match (cause, cause.code()) {
-        (_, Some(401)) => "log in to the cluster again, or choose other credentials with --context",
-        (_, Some(403)) => {
-            "ask for that right; if it concerns the inventory, name a namespace that you may write to with \
-             --inventory-namespace"
-        }
+        _ if lacks_right(cause) => "ask for that right, or choose other credentials with --context",
+        (_, Some(401 | 403)) => "log in to the cluster again, or choose other credentials with --context",
         (_, Some(503)) => "try again once that API is available",
         (ApiError::TimedOut, _) => "try again, with a longer --timeout",
         (ApiError::Client(_), _) => "check the credentials and certificates in the kubeconfig",
@@ -185,7 +196,21 @@ fn advice(cause: &ApiError) -> &'static str {
 
 impl From<&connect::Error> for Error {
     fn from(error: &connect::Error) -> Self {
-        Self::new(if error.is_usage() { Exit::Usage } else { Exit::Aborted }, error)
+        use connect::Error::*;
+        let described = Self::new(if error.is_usage() { Exit::Usage } else { Exit::Aborted }, error);
+        match error {
+            NoContext { contexts } | UnknownContext { contexts, .. } if contexts.is_empty() => {
+                described.help("log in to a cluster, or name another file with --kubeconfig or KUBECONFIG")
+            }
+            Read { .. } | Syntax { .. } => {
+                described.help("check that file, or name another with --kubeconfig or KUBECONFIG")
+            }
+            Unusable(_) => described.help("mend the kubeconfig, or choose another context with --context"),
+            Credentials(_) => described.help(
+                "check that the kubeconfig's credential plugin or token file is there, and log in to the cluster again",
+            ),
+            _ => described,
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     error::{Diagnostic, Error},
     exit::Exit,
     flags::{Apps, RunFlags},
-    output::{Format, Narrator, Text, human, json, markdown, question},
+    output::{Format, Narrator, Text, human, json, markdown, question, style},
 };
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
@@ -54,7 +54,11 @@ pub(crate) async fn perform(
         let clusters = flags.clusters(context);
         follower.follow(Change::prepare(&project, goal, &clusters, settings).await?, &clusters).await
     };
-    follower.conclude(outcomes.await)
+    let exit = follower.conclude(outcomes.await);
+    if matches!(goal, Goal::Preview(_) | Goal::PreviewDelete) && !is_diff && exit == Exit::Success {
+        context.console.err(Text::line(style::FAINT, "this was a dry run: nothing was written"));
+    }
+    exit
 }
 
 impl Follower<'_> {
@@ -196,6 +200,13 @@ fn error(goal: Goal, outcome: &Outcome) -> Option<Error> {
         (Some(Absence::Failed(error)), _) => Error::from(error),
         (_, Some(unknown @ moorline_engine::Error::Usage(_))) if goal == Goal::Status => {
             Error::from(unknown).help("`moorline list -A` shows the apps that there are")
+        }
+        (_, Some(superseded @ moorline_engine::Error::Superseded)) => {
+            let app = &outcome.subject.app;
+            Error::from(superseded).help(format_args!(
+                "follow that run with `moorline status --wait --app {app} --inventory-namespace {}`",
+                app.namespace()
+            ))
         }
         (_, error) => Error::from(error.as_ref()?),
     };

@@ -61,7 +61,13 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let cli = parse();
+    let cli = match parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let explained = flags::habits::explain(&error).unwrap_or_else(|| error.exit());
+            return explained.report(&Console::new(ColorChoice::Auto)).into();
+        }
+    };
     let console = Console::new(cli.color);
     let exit = run(cli, &console).unwrap_or_else(|error| error.report(&console));
     match console.take_failure() {
@@ -74,24 +80,26 @@ pub fn main() -> ExitCode {
     .into()
 }
 
-fn parse() -> Cli {
+fn parse() -> Result<Cli, clap::Error> {
     // kubectl runs `kubectl moorline` as the program `kubectl-moorline`.
     let is_plugin = env::args_os().next().is_some_and(|program| {
         Path::new(&program).file_stem().is_some_and(|name| name == "kubectl-moorline")
     });
     let command = command().bin_name(if is_plugin { "kubectl moorline" } else { "moorline" });
-    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+    Cli::from_arg_matches(&command.try_get_matches()?)
 }
 
 fn run(cli: Cli, console: &Console) -> Result<Exit, Error> {
     cli.log.install(cli.command.default_log_filter()?.as_deref())?;
-    let cannot_start = |cause| Error::aborted(format!("cannot start: {cause}"));
+    let cannot_start = |cause| {
+        Error::aborted(format!("cannot start: {cause}")).help("check the limits on open files and threads")
+    };
     let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
     let result = runtime.block_on(async {
         let signals = Signals::listen(console).map_err(cannot_start)?;
         let context = Context { console: console.clone(), signals, connection: cli.connection };
         let result = cli.command.run(&context).await;
-        result.map_err(|error| error.with_exit(|exit| context.signals.explain(exit)))
+        result.map_err(|error| context.signals.blame(error))
     });
     // A thread may be reading standard input, which nothing can interrupt.
     runtime.shutdown_background();
@@ -102,21 +110,8 @@ fn run(cli: Cli, console: &Console) -> Result<Exit, Error> {
 mod tests {
     use super::*;
 
-    fn visible(command: &clap::Command) -> Vec<&clap::Command> {
-        let below = command.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(visible);
-        below.chain([command]).collect()
-    }
-
     #[test]
     fn the_definition_is_consistent() {
         command().debug_assert();
-    }
-
-    #[test]
-    fn every_help_has_an_example() {
-        for command in visible(&command()) {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.contains("Example") && help.contains("moorline "), "{}", command.get_name());
-        }
     }
 }

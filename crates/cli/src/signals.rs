@@ -67,6 +67,11 @@ impl Signals {
         self.received().filter(|_| exit != Exit::Success).map_or(exit, Exit::Signal)
     }
 
+    /// The same for an error.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        Error { exit: self.explain(error.exit), ..error }
+    }
+
     /// Awaits work that may be dropped half-way, unless a signal comes first.
     pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
         self.stop.run_until_cancelled(work).await.ok_or_else(|| Error::aborted("stopped"))

@@ -7,7 +7,7 @@ use crate::{
     exit::Exit,
     flags::{ChangeFlags, DryRunFlag},
     follow,
-    output::{Text, question, style},
+    output::question,
 };
 
 const EXAMPLES: &str = "\
@@ -32,9 +32,5 @@ pub(crate) async fn run(Args { change, dry_run }: Args, context: &Context) -> Ex
         apps.settings.options.ask = goal.writes() && !change.guards.yes && question::can_ask();
         apps
     });
-    let exit = follow::perform(context, goal, &change.run, apps).await;
-    if !goal.writes() && exit == Exit::Success {
-        context.console.err(Text::line(style::FAINT, "this was a dry run: nothing was written"));
-    }
-    exit
+    follow::perform(context, goal, &change.run, apps).await
 }

@@ -13,11 +13,11 @@ use crate::{
 const EXAMPLES: &str = "\
 Examples:
   moorline delete --app shop --dry-run
-  moorline delete --app shop --allow data-loss --yes";
+  moorline delete --app shop --allow cascade,data-loss --yes";
 
 /// Delete every object of an app, under the guards, and then its inventory
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "moorline delete [OPTIONS] <--app <NAME>|--project <FILE>>")]
 pub(crate) struct Args {
     #[command(flatten)]
     apps: AppFlags,
@@ -35,7 +35,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     args.run.fill(&mut spec);
     // A project's `prune` and `wait` are about its applies.
     (spec.prune, spec.wait) = (Some(true), Some(true));
-    spec.allow = args.guards.allow;
+    spec.allow = args.guards.allow.get();
     let apps = args.apps.resolve(spec, context).map(|mut apps| {
         apps.settings.options.ask = goal.writes() && !args.guards.yes && question::can_ask();
         apps

@@ -2,17 +2,20 @@
 
 use std::time::Duration;
 
-use moorline_engine::{AppSummary, Cluster};
+use moorline_engine::{App, AppSummary, Cluster};
 use moorline_project::DEFAULT_INVENTORY_NAMESPACE;
 use serde::Serialize;
-use serde_json::json;
 
 use super::Context;
 use crate::{
     error::Error,
     exit::Exit,
-    flags,
-    output::{Text, json, style},
+    flags::{self, ConnectionFlags},
+    output::{
+        Text,
+        json::{self, Answer},
+        style,
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -45,7 +48,7 @@ enum Format {
     Jsonl,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry {
     app: String,
@@ -57,27 +60,49 @@ struct Entry {
     fault: Option<String>,
 }
 
+#[derive(Serialize)]
+struct Listing {
+    apps: Vec<Entry>,
+}
+
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     let Context { console, signals, connection } = context;
+    if connection.namespace.is_some() {
+        console.err(Text::warning("-n does not narrow the list; apps are found by --inventory-namespace"));
+    }
     let namespace = Some(args.inventory_namespace.as_str()).filter(|_| !args.all_namespaces);
-    let cluster = Cluster::new(signals.unless_stopped(connection.open()).await??.client());
-    let apps = signals.unless_stopped(tokio::time::timeout(args.timeout, cluster.apps(namespace))).await?;
-    let apps = apps.map_err(|_| {
-        Error::aborted("the server did not answer in time")
-            .help("check that the cluster is up, or raise --timeout")
-    })??;
-    let entries: Vec<_> = apps.into_iter().map(Entry::from).collect();
-    match args.output {
-        Format::Text if entries.is_empty() => console.err(Text::line(
+    let listing = signals.unless_stopped(list(namespace, args.timeout, connection)).await.flatten();
+    let listing = listing.map_err(|error| signals.blame(error));
+    match (args.output, &listing) {
+        (Format::Text, Ok(Listing { apps })) if apps.is_empty() => console.err(Text::line(
             style::PLAIN,
             namespace
                 .map_or("no apps".to_owned(), |name| format!("no apps in namespace {name}; -A looks in all")),
         )),
-        Format::Text => console.out(table(entries)),
-        Format::Json => console.data(&json::document(&json!({ "apps": entries }))),
-        Format::Jsonl => console.data(&entries.iter().map(json::line).collect::<String>()),
+        (Format::Text, Ok(Listing { apps })) => console.out(table(apps)),
+        (Format::Text, Err(_)) => {}
+        (Format::Json, _) => console.data(&json::document(&Answer::of(&listing))),
+        (Format::Jsonl, Ok(Listing { apps })) => {
+            console.data(&apps.iter().map(json::line).collect::<String>())
+        }
+        (Format::Jsonl, Err(_)) => console.data(&json::line(&Answer::of(&listing))),
     }
-    Ok(Exit::Success)
+    listing.map(|_| Exit::Success)
+}
+
+async fn list(
+    namespace: Option<&str>,
+    timeout: Duration,
+    connection: &ConnectionFlags,
+) -> Result<Listing, Error> {
+    // The name goes into a URL, where an empty one would mean every namespace.
+    namespace.map(|namespace| App::new(namespace, "any")).transpose().map_err(Error::usage)?;
+    let cluster = Cluster::new(connection.open_within(timeout).await?.client());
+    let apps = tokio::time::timeout(timeout, cluster.apps(namespace)).await.map_err(|_| {
+        Error::aborted("the server did not answer in time")
+            .help("check that the cluster is up, or raise --timeout")
+    })??;
+    Ok(Listing { apps: apps.into_iter().map(Entry::from).collect() })
 }
 
 impl From<AppSummary> for Entry {
@@ -94,12 +119,12 @@ impl From<AppSummary> for Entry {
     }
 }
 
-fn table(entries: Vec<Entry>) -> Text {
+fn table(entries: &[Entry]) -> Text {
     let heading = (style::STRONG, ["APP", "INVENTORY", "OBJECTS", "UPDATED", "NOTE"].map(str::to_owned));
     let row = |entry: Entry| {
         let note = entry.fault.or(entry.locked_by.map(|holder| format!("locked by {holder}")));
         let (objects, updated) = (entry.objects.to_string(), entry.updated.unwrap_or_default());
         (style::PLAIN, [entry.app, entry.inventory_namespace, objects, updated, note.unwrap_or_default()])
     };
-    Text::table(&[heading].into_iter().chain(entries.into_iter().map(row)).collect::<Vec<_>>())
+    Text::table(&[heading].into_iter().chain(entries.iter().cloned().map(row)).collect::<Vec<_>>())
 }

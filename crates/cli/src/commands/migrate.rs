@@ -2,20 +2,22 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
-use moorline_engine::{Allow, Options};
+use moorline_engine::{Migration, Options};
 use moorline_project::Destination;
 
 use super::Context;
 use crate::{
     error::Error,
     exit::Exit,
-    flags,
+    flags::{self, AllowFlag, ConnectionFlags},
     output::{Text, json, style},
 };
 
 const EXAMPLES: &str = "\
 Example:
-  moorline migrate certificates.cert-manager.io";
+  moorline migrate widgets.example.com
+
+The crd-change guard refuses to rewrite objects that would lose fields.";
 
 /// Rewrite the objects of a CRD in its storage version, so that older versions can be dropped
 #[derive(clap::Args)]
@@ -27,11 +29,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = flags::duration)]
     timeout: Duration,
     /// The most requests in flight [default: 32]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = flags::count)]
     concurrency: Option<NonZeroUsize>,
-    /// Lift the crd-change guard, which refuses to rewrite objects that would lose fields
-    #[arg(long, value_name = "GUARD[=OBJECT]")]
-    allow: Vec<Allow>,
+    #[command(flatten)]
+    allow: AllowFlag,
     /// The form of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
     output: Format,
@@ -45,14 +46,20 @@ enum Format {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     let Context { console, signals, connection } = context;
-    let destination = Destination::new(&signals.unless_stopped(connection.open()).await??, args.concurrency);
+    let migration = signals.unless_stopped(migrate(&args, connection)).await.flatten();
+    let migration = migration.map_err(|error| signals.blame(error));
+    match (args.output, &migration) {
+        (Format::Text, Ok(migration)) => console.out(Text::line(style::PLAIN, migration)),
+        (Format::Text, Err(_)) => {}
+        (Format::Json, _) => console.data(&json::document(&json::Answer::of(&migration))),
+    }
+    migration.map(|_| Exit::Success)
+}
+
+async fn migrate(args: &Args, connection: &ConnectionFlags) -> Result<Migration, Error> {
+    let destination = Destination::new(&connection.open_within(args.timeout).await?, args.concurrency);
     let mut options = Options::default();
     options.timeout = args.timeout;
-    options.allow = args.allow;
-    let migration = signals.unless_stopped(destination.cluster().migrate(&args.crd_name, &options)).await??;
-    match args.output {
-        Format::Text => console.out(Text::line(style::PLAIN, migration)),
-        Format::Json => console.data(&json::document(&migration)),
-    }
-    Ok(Exit::Success)
+    options.allow = args.allow.get();
+    Ok(destination.cluster().migrate(&args.crd_name, &options).await?)
 }

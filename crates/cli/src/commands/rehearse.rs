@@ -21,7 +21,7 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  moorline rehearse -f examples/shop
+  moorline rehearse -f deploy/
   moorline rehearse -f new/ --from old/ --kube-version 1.33
 
 No kubeconfig is read, and no cluster of yours is touched.";

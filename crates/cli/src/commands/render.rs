@@ -8,11 +8,12 @@ use crate::{
     error::Error,
     exit::Exit,
     flags::{AppFlags, Apps, InputFlags},
-    output::{Text, json, style},
+    output::{Text, json},
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  moorline render -f deploy/
   moorline render -k overlays/prod
   moorline render -f chart/ --app shop --set replicas=3 --kube-version 1.33 -o json
 
@@ -74,7 +75,5 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
 }
 
 pub(super) fn warn(context: &Context, warning: impl std::fmt::Display) {
-    let mut text = Text::default();
-    text.styled(style::WARNING, "warning: ").quoted(&warning.to_string());
-    context.console.err(text);
+    context.console.err(Text::warning(warning));
 }

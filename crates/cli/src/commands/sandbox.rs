@@ -36,7 +36,9 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Start a sandbox that stays up, and print the path of its kubeconfig
-    #[command(after_help = "Example:\n  export KUBECONFIG=$(moorline sandbox up --kube-version 1.33)")]
+    #[command(
+        after_help = "Examples:\n  export KUBECONFIG=$(moorline sandbox up)\n  moorline sandbox up --kube-version 1.33 --dir old-cluster"
+    )]
     Up {
         #[command(flatten)]
         sandbox: SandboxFlags,
@@ -47,7 +49,7 @@ enum Command {
     #[command(after_help = "Example:\n  moorline sandbox down")]
     Down(StateFlags),
     /// Run a command with KUBECONFIG set to a fresh sandbox, and exit as it does
-    #[command(after_help = "Example:\n  moorline sandbox run -- ./integration-tests.sh")]
+    #[command(after_help = "Example:\n  moorline sandbox run -- kubectl get namespaces")]
     Run {
         #[command(flatten)]
         sandbox: SandboxFlags,
@@ -119,20 +121,30 @@ pub(crate) async fn run(Args { command }: Args, context: &Context) -> Result<Exi
 }
 
 async fn up(flags: &SandboxFlags, detached: &Detached, context: &Context) -> Result<(), Error> {
+    let started = serve_in_background(flags, detached, context).await;
+    if started.is_ok() {
+        let note = "the sandbox is up until `moorline sandbox down`; set KUBECONFIG to:";
+        context.console.err(Text::line(style::PLAIN, note));
+    }
+    // Also after an error: `export KUBECONFIG=$(moorline sandbox up)` goes on regardless, and an empty
+    // KUBECONFIG would send the commands that follow to the user's real cluster.
+    context.console.data(&format!("{}\n", detached.kubeconfig().display()));
+    started
+}
+
+async fn serve_in_background(
+    flags: &SandboxFlags,
+    detached: &Detached,
+    context: &Context,
+) -> Result<(), Error> {
     let program =
         env::current_exe().map_err(|cause| Error::aborted(format!("cannot find this program: {cause}")))?;
     let mut server = process::Command::new(program);
     server.args(["sandbox", "serve", "--dir"]).arg(detached.dir());
-    let kubeconfig = match context.signals.unless_stopped(detached.up(flags.announce(context), server)).await
-    {
-        Ok(started) => started?,
-        Err(stopped) => return detached.down().await.map_err(Error::from).and(Err(stopped)),
-    };
-    context
-        .console
-        .err(Text::line(style::PLAIN, "the sandbox is up until `moorline sandbox down`; set KUBECONFIG to:"));
-    context.console.data(&format!("{}\n", kubeconfig.display()));
-    Ok(())
+    match context.signals.unless_stopped(detached.up(flags.announce(context), server)).await {
+        Ok(started) => Ok(started.map(drop)?),
+        Err(stopped) => detached.down().await.map_err(Error::from).and(Err(stopped)),
+    }
 }
 
 async fn run_in(sandbox: &Sandbox, command: &[OsString], context: &Context) -> Result<Exit, Error> {

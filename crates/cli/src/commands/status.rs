@@ -18,7 +18,7 @@ It exits 0 if everything is ready, and 1 if not.";
 
 /// Show whether each object of an app is ready, and if not, why
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "moorline status [OPTIONS] <--app <NAME>|--project <FILE>>")]
 pub(crate) struct Args {
     #[command(flatten)]
     apps: AppFlags,

@@ -1,6 +1,6 @@
 //! Which cluster, and as whom.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use moorline_engine::connect::{self, Connection};
 
@@ -35,6 +35,17 @@ impl ConnectionFlags {
         options.impersonate.clone_from(&self.impersonate);
         options.impersonate_groups.clone_from(&self.impersonate_groups);
         options
+    }
+
+    /// A credential plugin gets no longer than the command's `--timeout`.
+    pub(crate) fn options_within(&self, timeout: Option<Duration>) -> connect::Options {
+        let mut options = self.options();
+        options.plugin_timeout = timeout;
+        options
+    }
+
+    pub(crate) async fn open_within(&self, timeout: Duration) -> Result<Connection, Error> {
+        Ok(Connection::open(&self.options_within(Some(timeout))).await?)
     }
 
     pub(crate) async fn open(&self) -> Result<Connection, Error> {

@@ -53,11 +53,13 @@ impl InputFlags {
         spec.paths.clone_from(&self.filename);
         spec.kustomize.clone_from(&self.kustomize);
         spec.exclude.clone_from(&self.exclude);
-        spec.var = self.var.iter().map(|text| assignment("--var", text)).collect::<Result<_, _>>()?;
+        spec.var =
+            self.var.iter().map(|text| assignment("--var", "NAME=VALUE", text)).collect::<Result<_, _>>()?;
         spec.vars.clone_from(&self.vars);
         spec.envsubst = self.envsubst;
         spec.values.clone_from(&self.values);
-        spec.set = self.set.iter().map(|text| assignment("--set", text)).collect::<Result<_, _>>()?;
+        spec.set =
+            self.set.iter().map(|text| assignment("--set", "NAME=VALUE", text)).collect::<Result<_, _>>()?;
         spec.validate = self.validate;
         Ok(spec)
     }

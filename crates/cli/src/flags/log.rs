@@ -2,7 +2,11 @@
 
 use std::io;
 
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{
+    EnvFilter,
+    filter::{LevelFilter, filter_fn},
+    prelude::*,
+};
 
 use crate::error::Error;
 
@@ -30,20 +34,25 @@ impl LogFlags {
             return Ok(());
         };
         // kube quotes the bodies that it cannot read, and a body may be a Secret.
-        let filter = EnvFilter::try_new(format!("{filter},kube_client=off")).map_err(|cause| {
-            Error::usage(format!("--log-level {filter:?} cannot be read: {cause}"))
-                .help("give one of error, warn, info, debug and trace")
-        })?;
-        let log = tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(io::stderr)
-            .log_internal_errors(false);
-        let installed = match self.log_format {
+        let without_bodies = filter_fn(|event| !event.target().starts_with("kube_client"));
+        let log = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+        let log = match self.log_format {
             LogFormat::Text => log
                 .with_ansi(anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never)
-                .try_init(),
-            LogFormat::Json => log.json().flatten_event(true).try_init(),
+                .boxed(),
+            LogFormat::Json => log.json().flatten_event(true).boxed(),
         };
+        let installed =
+            tracing_subscriber::registry().with(log).with(without_bodies).with(read(filter)?).try_init();
         installed.map_err(|cause| Error::aborted(format!("cannot start the log: {cause}")))
     }
+}
+
+fn read(filter: &str) -> Result<EnvFilter, Error> {
+    // To `EnvFilter` a word such as `warning` is a module's name, and the log would stay empty.
+    let is_level = |part: &str| part.contains('=') || part.parse::<LevelFilter>().is_ok();
+    EnvFilter::try_new(filter).ok().filter(|_| filter.split(',').all(is_level)).ok_or_else(|| {
+        Error::usage(format!("the log level {filter:?} cannot be read"))
+            .help("give --log-level one of error, warn, info, debug and trace, or MODULE=LEVEL")
+    })
 }

@@ -1,31 +1,39 @@
 //! The flags that several commands share.
 
+mod allow;
 mod apps;
 mod connection;
+pub(crate) mod habits;
 mod input;
 mod log;
 mod run;
 
-use std::time::Duration;
+use std::{num::NonZeroUsize, time::Duration};
 
+pub(crate) use allow::AllowFlag;
 pub(crate) use apps::{AppFlags, Apps};
 pub(crate) use connection::ConnectionFlags;
 pub(crate) use input::InputFlags;
 pub(crate) use log::LogFlags;
 pub(crate) use run::{ChangeFlags, DryRunFlag, GuardFlags, ReadinessFlags, RunFlags};
 
+use crate::error::Error;
+
 /// Reads a duration such as `90s` or `1h30m`.
 pub(crate) fn duration(text: &str) -> Result<Duration, moorline_project::Error> {
     moorline_project::parse_duration(text)
 }
 
+/// Reads a number of requests or workers.
+pub(crate) fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "give a whole number, 1 or more")
+}
+
 /// Splits `KEY=VALUE`. It is no parser for clap, whose error would quote what may be a secret.
-fn assignment(flag: &str, text: &str) -> Result<(String, String), crate::error::Error> {
+fn assignment(flag: &str, form: &str, text: &str) -> Result<(String, String), Error> {
     match text.split_once('=') {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
-        _ => {
-            Err(crate::error::Error::usage(format!("a value of {flag} lacks its `=`, or the name before it"))
-                .help(format!("write it as {flag} NAME=VALUE")))
-        }
+        _ => Err(Error::usage(format!("a value of {flag} lacks its `=`, or the name before it"))
+            .help(format!("write it as {flag} {form}"))),
     }
 }

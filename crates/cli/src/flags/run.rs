@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
 
-use moorline_engine::{Allow, Budget, DryRun, Import};
+use moorline_engine::{Budget, DryRun, Import};
 use moorline_project::{Clusters, Spec};
 use serde_json::{Value, json};
 
-use super::{AppFlags, InputFlags, assignment, duration};
+use super::{AllowFlag, AppFlags, InputFlags, assignment, count, duration};
 use crate::{commands::Context, error::Error, output::Format};
 
 #[derive(Debug, clap::Args)]
@@ -16,7 +16,7 @@ pub(crate) struct RunFlags {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
     /// The most requests in flight [default: 32]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) concurrency: Option<NonZeroUsize>,
     /// For people, one document, one event a line, or a comment for a pull request
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
@@ -29,18 +29,15 @@ impl RunFlags {
     }
 
     pub(crate) fn clusters(&self, context: &Context) -> Clusters {
-        let mut options = context.connection.options();
-        options.plugin_timeout = self.timeout;
-        Clusters::from_kubeconfig(options, self.concurrency)
+        Clusters::from_kubeconfig(context.connection.options_within(self.timeout), self.concurrency)
     }
 }
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Guards")]
 pub(crate) struct GuardFlags {
-    /// Lift one guard, for all objects or for one, written KIND/NAMESPACE/NAME; repeatable
-    #[arg(long, value_name = "GUARD[=OBJECT]")]
-    pub(crate) allow: Vec<Allow>,
+    #[command(flatten)]
+    pub(crate) allow: AllowFlag,
     /// Do not ask before deleting; the question is asked only at a terminal
     #[arg(short, long)]
     pub(crate) yes: bool,
@@ -64,12 +61,13 @@ impl ReadinessFlags {
             [("--ready-when", "ready", &self.ready_when), ("--failed-when", "failed", &self.failed_when)]
         {
             for text in given {
-                let (kind, expression) = assignment(flag, text)?;
+                let (kind, expression) = assignment(flag, "KIND=CEL", text)?;
                 rules.entry(kind).or_default()[half] = expression.into();
             }
         }
         spec.readiness = serde_json::from_value(json!(rules))
-            .map_err(|cause| Error::usage(cause).help("mend the rule in --ready-when or --failed-when"))?;
+            .map_err(|cause| Error::usage(cause).help(
+                r#"write --ready-when and --failed-when as KIND=CEL, such as 'Database.example.com=status.phase == "Up"'"#))?;
         Ok(())
     }
 }
@@ -119,7 +117,7 @@ impl ChangeFlags {
         spec.import.clone_from(&self.import);
         spec.prune = self.no_prune.then_some(false);
         spec.max_prune = self.max_prune;
-        spec.allow.clone_from(&self.guards.allow);
+        spec.allow = self.guards.allow.get();
         Ok(spec)
     }
 }
@@ -127,7 +125,7 @@ impl ChangeFlags {
 #[derive(Debug, clap::Args)]
 pub(crate) struct DryRunFlag {
     /// Say what would be done, and write nothing; with `=server`, the server tries each object too
-    #[arg(long, value_name = "JUDGE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     #[arg(help_heading = "Run")]
     dry_run: Option<Judge>,
 }

@@ -71,8 +71,14 @@ pub(super) fn counts(goal: Goal, report: &Report) -> String {
 
 /// What a run that failed has left undone.
 pub(crate) fn aftermath(report: &Report) -> Text {
-    let meant_to_prune = report.plan.as_ref().is_some_and(|plan| plan.pruned().next().is_some());
-    if report.error.is_some() && meant_to_prune && report.summary().pruned == 0 {
+    let planned: HashSet<_> = report.plan.iter().flat_map(|plan| plan.pruned()).collect();
+    // An object that a finalizer holds has been told to go, and will.
+    let has_begun = report.summary().pruned > 0
+        || report.failures.iter().any(|failure| planned.contains(&failure.object));
+    // So may others have been, if the run as a whole broke off.
+    let is_certain =
+        matches!(report.error.as_ref().map(Error::kind), Some(ErrorKind::Refused | ErrorKind::Objects));
+    if is_certain && !planned.is_empty() && !has_begun {
         Text::line(style::PLAIN, "nothing was pruned")
     } else {
         Text::default()

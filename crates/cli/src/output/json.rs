@@ -8,7 +8,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{human, text::is_active};
-use crate::{error::Diagnostic, follow::Conclusion};
+use crate::{
+    error::{Diagnostic, Error},
+    follow::Conclusion,
+};
 
 /// One value, on one line.
 pub(crate) fn line(value: &impl Serialize) -> String {
@@ -32,6 +35,25 @@ fn inert(json: &str) -> String {
         }
     }
     inert + "\n"
+}
+
+/// The result of a command that runs no app: its own keys if it succeeded, and how it ended.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Answer<'a, T> {
+    exit_code: u8,
+    errors: &'a [Diagnostic],
+    #[serde(flatten)]
+    content: Option<&'a T>,
+}
+
+impl<'a, T> Answer<'a, T> {
+    pub(crate) fn of(result: &'a Result<T, Error>) -> Self {
+        match result {
+            Ok(content) => Self { exit_code: 0, errors: &[], content: Some(content) },
+            Err(error) => Self { exit_code: error.exit.code(), errors: &error.diagnostics, content: None },
+        }
+    }
 }
 
 /// An event of `-o jsonl`.

@@ -11,20 +11,28 @@ use super::{
 };
 use crate::follow::Conclusion;
 
-/// GitHub takes comments of up to 65,536 characters. The rest is room for headings.
+/// GitHub takes comments of up to 65,536 characters. No further section begins past this many.
+const MOST_IN_ALL: usize = 64_000;
+/// What code blocks may take of that, so that one large app leaves room for the headings of others.
 const MOST_QUOTED: usize = 55_000;
 
 pub(crate) fn comment(conclusion: &Conclusion) -> String {
     let mut comment = Comment { text: String::new(), room: MOST_QUOTED };
-    // Errors and objects come before fields, which are the first to go if there is too much.
+    // What matters most comes first, in case there is too much: errors, apps that change, and only then fields.
     if !conclusion.errors.is_empty() {
         comment.text += "### moorline: errors\n\n";
         let errors: Text = conclusion.errors.iter().map(|error| error.text(true)).collect();
         comment.quote("text", &errors);
     }
     let mut details = Vec::new();
-    for outcome in &conclusion.outcomes {
-        let Outcome { subject, report, .. } = &**outcome;
+    let mut outcomes: Vec<_> = conclusion.outcomes.iter().collect();
+    outcomes.sort_by_key(|outcome| outcome.succeeded() && !outcome.report.has_changes());
+    for (index, outcome) in outcomes.iter().enumerate() {
+        if comment.is_full() {
+            comment.text += &format!("{} more apps do not fit in a comment.\n", outcomes.len() - index);
+            break;
+        }
+        let Outcome { subject, report, .. } = &***outcome;
         let changes = report.plan.as_ref().map(|plan| Changes { plan, report: Some(report) });
         let headline = match (changes, conclusion.goal) {
             (None, _) => human::absence(outcome).unwrap_or_else(|| "no plan could be made".to_owned()),
@@ -43,6 +51,9 @@ pub(crate) fn comment(conclusion: &Conclusion) -> String {
         }
     }
     for (app, lines) in details {
+        if comment.is_full() {
+            break;
+        }
         comment.text += &format!("<details><summary>Fields that change in {app}</summary>\n\n");
         comment.quote("diff", &lines.iter().map(diff_line).collect());
         comment.text += "</details>\n\n";
@@ -56,11 +67,16 @@ struct Comment {
 }
 
 impl Comment {
+    fn is_full(&self) -> bool {
+        self.text.len() >= MOST_IN_ALL
+    }
+
     /// Adds a code block, with as many of the lines as there is room for.
     fn quote(&mut self, language: &str, text: &Text) {
         let text = text.without_style();
         let mut lines = text.split_inclusive('\n').peekable();
         let mut block = String::new();
+        self.room = self.room.min(MOST_IN_ALL.saturating_sub(self.text.len()));
         while let Some(line) = lines.next_if(|line| block.len() + line.len() <= self.room) {
             block += line;
         }

@@ -102,9 +102,7 @@ impl Narrator {
     }
 
     fn warn(&self, app: &str, message: &str) {
-        let mut text = Text::default();
-        text.styled(style::WARNING, "warning: ").push(self.tag(app)).quoted(message);
-        self.console.err(text);
+        self.console.err(Text::warning(format_args!("{}{message}", self.tag(app))));
     }
 
     fn say(&self, app: &str, news: impl Display) {

@@ -15,6 +15,12 @@ impl Text {
         text
     }
 
+    pub(crate) fn warning(message: impl Display) -> Self {
+        let mut text = Self::default();
+        text.styled(super::style::WARNING, "warning: ").quoted(&message.to_string());
+        text
+    }
+
     pub(crate) fn push(&mut self, content: impl Display) -> &mut Self {
         for character in content.to_string().chars() {
             if is_active(character) {
@@ -63,8 +69,10 @@ impl Text {
         let width = |column: usize| rows.iter().map(|(_, cells)| cells[column].chars().count()).max();
         let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or_default());
         let line = |(style, cells): &(Style, [String; N])| {
-            let cells: Vec<_> =
-                cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            // `format!` panics at a width over 65,535, and a cluster decides how long a cell is.
+            let pad =
+                |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - cell.chars().count());
+            let cells: Vec<_> = cells.iter().zip(widths).map(pad).collect();
             Self::line(*style, cells.join("  ").trim_end())
         };
         rows.iter().map(line).collect()
@@ -91,6 +99,13 @@ mod tests {
     fn control_characters_are_shown_and_not_sent() {
         let text = Text::line(Style::new(), "a\x1b[2J\r\n\u{9b}\u{202e}é");
         assert_eq!(text.as_str(), "a\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}é\n");
+    }
+
+    #[test]
+    fn a_table_takes_cells_of_any_length() {
+        let long = "x".repeat(70_000);
+        let rows = [["é", &long], ["abc", ""]].map(|cells| (Style::new(), cells.map(str::to_owned)));
+        assert_eq!(Text::table(&rows).as_str(), format!("é    {long}\nabc\n"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::io;
 
 use moorline_sandbox::testing::{self, Grant, Proxy};
+use rustix::process::Signal;
 
 use crate::support::{Desk, config_map, deployment, widget, widget_crd};
 
@@ -27,7 +28,7 @@ NS on sandbox: 1 created, 1 updated, 1 pruned, 1 unchanged; 3 ready
 
     desk.run("status --app NS").exits(0).prints("NS on sandbox: 3 ready").prints("ready  Deployment NS/web");
     desk.run("list").exits(0).prints("\nNS ");
-    desk.run("delete --app NS --dry-run").exits(0).prints("3 to prune");
+    desk.run("delete --app NS --dry-run").exits(0).prints("3 to prune").says("nothing was written");
     assert!(desk.has("configmap/kept"));
     desk.run("delete --app NS").exits(0).prints("3 pruned");
     assert!(!desk.has("configmap/kept"));
@@ -65,6 +66,17 @@ fn a_failed_rollout_is_exit_5_with_its_cause_and_prunes_nothing() {
         .says("nothing was pruned");
     assert!(desk.has("configmap/old"));
     desk.run("status --app NS").exits(1).prints("failed  Deployment NS/web");
+}
+
+#[test]
+fn a_delete_that_a_finalizer_holds_up_is_not_called_undone() {
+    let desk = Desk::new("held");
+    desk.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, finalizers: [example.com/x]}}", "")
+        .exits(0);
+    let mut deleting = desk.start("delete --app NS --timeout 10m");
+    deleting.await_text("ConfigMap NS/a: being deleted");
+    deleting.signal(Signal::TERM);
+    deleting.finish().exits(143).omits("nothing was pruned");
 }
 
 #[test]
@@ -125,6 +137,7 @@ fn rights_in_one_namespace_are_enough() {
     let tenant = testing::block_on(desk.namespace().user("dev", &[Grant::all()]));
     let manifests = [config_map("a", "1"), deployment("web", "ready")].concat();
     desk.apply(&manifests, "--as NS-dev").exits(4).says("--inventory-namespace");
+    desk.run("migrate widgets.NS.test --as NS-dev").exits(4).says("ask for that right").omits("inventory");
 
     desk.kubeconfig = tenant.kubeconfig().to_owned();
     desk.apply(&manifests, "--inventory-namespace NS").exits(0);

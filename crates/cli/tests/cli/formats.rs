@@ -74,3 +74,35 @@ fn a_program_gets_its_result_even_if_no_run_begins() {
     assert_eq!((lines.len(), &lines[0]["event"], counts(&lines[0])), (1, &json!("summary"), [0; 5]));
     desk.run("diff -f app.yaml --app NS -o markdown").exits(2).prints("--> app.yaml:");
 }
+
+#[test]
+fn list_and_migrate_give_a_program_their_errors() {
+    let desk = Desk::offline();
+    for line in ["list -o json", "list -o jsonl", "migrate widgets.example.com -o json"] {
+        let result = desk.run(line).exits(2).says("no kubeconfig").json();
+        assert_eq!((&result["exitCode"], result.get("apps")), (&json!(2), None), "{line}");
+        assert!(result["errors"][0]["message"].as_str().unwrap().contains("no kubeconfig"), "{line}");
+    }
+}
+
+#[test]
+fn a_comment_on_many_apps_fits_and_begins_with_those_that_change() {
+    let desk = Desk::new("comment");
+    let long = |number| format!("{}-{number:0>20}", desk.name());
+    let maps =
+        |app: usize| (0..25).map(move |map| config_map(&format!("c{app}-{map}-{}", "x".repeat(40)), "1"));
+    let mut project = "apps:\n  a-NS: {paths: [same.yaml]}\n".to_owned();
+    desk.write("same.yaml", &config_map("same", "1"));
+    desk.run("apply -f same.yaml --app a-NS").exits(0);
+    for app in 0..100 {
+        desk.write(
+            &format!("{app}.yaml"),
+            &maps(app).take(if app < 30 { 25 } else { 1 }).collect::<String>(),
+        );
+        project += &format!("  {}: {{paths: [{app}.yaml]}}\n", long(app));
+    }
+    desk.write("moorline.yaml", &project);
+    let comment = desk.run("diff --project moorline.yaml -o markdown").exits(1).out;
+    assert!(comment.len() <= 65_536, "{} bytes", comment.len());
+    assert!(comment.starts_with(&format!("### `{}`", long(0))), "{}", &comment[..100]);
+}

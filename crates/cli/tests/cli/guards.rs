@@ -41,6 +41,14 @@ fn the_flag_of_a_refusal_lifts_it_as_printed() {
 }
 
 #[test]
+fn several_guards_are_lifted_by_one_list() {
+    let desk = Desk::new("listed");
+    desk.apply(&config_maps(12), "").exits(0);
+    desk.apply("# nothing\n", "--allow empty").exits(3);
+    desk.apply("# nothing\n", "--allow empty,budget").exits(0).prints("12 pruned");
+}
+
+#[test]
 fn another_namespace_is_refused() {
     let desk = Desk::new("moved");
     desk.apply(&config_maps(1), "").exits(0);

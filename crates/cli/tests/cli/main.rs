@@ -7,6 +7,7 @@ mod charts;
 mod diff;
 mod formats;
 mod guards;
+mod help;
 mod projects;
 mod render;
 mod sandboxes;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustix::process::Signal;
 
-use crate::support::{Desk, MOORLINE, config_map, example};
+use crate::support::{Desk, Down, MOORLINE, config_map, example};
 
 #[test]
 fn an_upgrade_to_the_shop_example_is_rehearsed() {
@@ -33,23 +33,22 @@ fn run_gives_a_command_the_sandbox_and_passes_signals_and_the_exit_code_on() {
     assert!(!PathBuf::from(std::fs::read_to_string(desk.path("used")).unwrap().trim()).exists());
 }
 
-/// Takes the sandbox down even if the test fails, since nothing else would.
-struct Down<'a>(&'a Desk);
-
-impl Drop for Down<'_> {
-    fn drop(&mut self) {
-        self.0.run("sandbox down");
-    }
-}
-
 #[test]
 fn up_outlives_its_command_until_down() {
     let desk = Desk::offline();
     let _down = Down(&desk);
     let kubeconfig = desk.run("sandbox up").exits(0).out;
     desk.run(&format!("list --kubeconfig {kubeconfig}")).exits(0).says("no apps");
-    desk.run("sandbox up").exits(2).says("already running");
+    desk.run("sandbox up").exits(2).says("already running").prints(&kubeconfig);
     desk.run("sandbox down").exits(0).says("is down");
     assert!(!PathBuf::from(kubeconfig.trim()).exists());
     desk.run("sandbox down").exits(0).says("no sandbox");
+}
+
+#[test]
+fn an_up_that_fails_never_leaves_kubeconfig_empty() {
+    let desk = Desk::offline();
+    let mut up = desk.command("sandbox up");
+    let failed = desk.spawn(up.env("MOORLINE_SANDBOX_BIN", desk.path("no-programs"))).finish().exits(2);
+    assert_eq!(PathBuf::from(failed.out.trim()), desk.path(".sandbox/sandbox.kubeconfig"));
 }

@@ -198,6 +198,15 @@ impl Desk {
     }
 }
 
+/// Takes the sandbox down even if the test fails, since nothing else would.
+pub(crate) struct Down<'a>(pub(crate) &'a Desk);
+
+impl Drop for Down<'_> {
+    fn drop(&mut self) {
+        self.0.run("sandbox down");
+    }
+}
+
 /// A program under way. It is killed if its test fails.
 pub(crate) struct Running {
     child: Child,
