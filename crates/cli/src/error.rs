@@ -251,6 +251,29 @@ impl From<moorline_sandbox::Error> for Error {
         let is_usage = matches!(error, UnknownVersion(_) | AlreadyRunning(_) | MissingProgram(_));
         let causes = iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let message = causes.map(ToString::to_string).collect::<Vec<_>>().join("\n");
-        Self::new(if is_usage { Exit::Usage } else { Exit::Aborted }, message)
+        let described = Self::new(if is_usage { Exit::Usage } else { Exit::Aborted }, message);
+        match error {
+            Io { .. } => described.help("check the path and its permissions, and that the disk has room"),
+            Exited { .. } | NotReady { .. } | Kube(_) => {
+                described.help("check that this machine has memory and disk to spare, and try again")
+            }
+            _ => described,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_names_the_first_objects_at_risk_and_json_names_all() {
+        moorline_sandbox::testing::capped(64, || {
+            let at_risk = (0..5000).map(|number| ObjectId::new("", "ConfigMap", "n", format!("c{number}")));
+            let diagnostic = Diagnostic { at_risk: at_risk.collect(), ..Diagnostic::new("refused") };
+            let text = diagnostic.text(false).without_style();
+            assert!(text.ends_with("  at risk: ConfigMap n/c49\n  and 4950 more\n"), "{text}");
+            assert_eq!(serde_json::json!(diagnostic)["atRisk"].as_array().unwrap().len(), 5000);
+        });
     }
 }

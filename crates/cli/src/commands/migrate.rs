@@ -1,6 +1,6 @@
 //! `moorline migrate`
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::time::Duration;
 
 use moorline_engine::{Migration, Options};
 use moorline_project::Destination;
@@ -9,7 +9,7 @@ use super::Context;
 use crate::{
     error::Error,
     exit::Exit,
-    flags::{self, AllowFlag, ConnectionFlags},
+    flags::{self, AllowFlag, ConcurrencyFlag, ConnectionFlags},
     output::{Text, json, style},
 };
 
@@ -28,9 +28,8 @@ pub(crate) struct Args {
     /// The time for the whole migration
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = flags::duration)]
     timeout: Duration,
-    /// The most requests in flight [default: 32]
-    #[arg(long, value_name = "N", value_parser = flags::count)]
-    concurrency: Option<NonZeroUsize>,
+    #[command(flatten)]
+    concurrency: ConcurrencyFlag,
     #[command(flatten)]
     allow: AllowFlag,
     /// The form of the result
@@ -57,7 +56,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
 }
 
 async fn migrate(args: &Args, connection: &ConnectionFlags) -> Result<Migration, Error> {
-    let destination = Destination::new(&connection.open_within(args.timeout).await?, args.concurrency);
+    let destination = Destination::new(&connection.open_within(args.timeout).await?, args.concurrency.get());
     let mut options = Options::default();
     options.timeout = args.timeout;
     options.allow = args.allow.get();

@@ -71,8 +71,8 @@ async fn rehearse(args: &Args, follower: Follower<'_>) -> Result<Vec<Arc<Outcome
                 let connection = Connection::open(&connect::Options::for_file(sandbox.kubeconfig())).await?;
                 let name =
                     target.name().map_or_else(|| "sandbox".to_owned(), |name| format!("sandbox for {name}"));
-                missing
-                    .insert((sandbox, Destination::new(&connection, args.change.run.concurrency).named(name)))
+                let destination = Destination::new(&connection, args.change.run.concurrency.get());
+                missing.insert((sandbox, destination.named(name)))
             }
         };
         clusters.insert(target, destination.clone());

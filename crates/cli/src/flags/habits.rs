@@ -4,24 +4,51 @@ use clap::error::{ContextKind, ErrorKind};
 
 use crate::error::Error;
 
-/// Advice for an argument that is known from another tool. clap's own would be the flag with the nearest
-/// spelling, which for `--prune` is `--no-prune`.
+const NO_ROLLBACK: &str = "there is no history and no rollback; to go back, apply the older manifests";
+
+/// Advice for a word that is known from another tool. clap's own would be the nearest spelling, which for
+/// `--prune` is `--no-prune`.
 pub(crate) fn explain(error: &clap::Error) -> Option<Error> {
-    let argument =
-        error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?;
-    let argument = argument.to_string();
-    let advice = match argument.as_str() {
+    let (complaint, word, advise): (_, _, fn(&str) -> _) = match error.kind() {
+        ErrorKind::UnknownArgument => ("unexpected argument", ContextKind::InvalidArg, for_argument),
+        ErrorKind::InvalidSubcommand => ("unknown command", ContextKind::InvalidSubcommand, for_command),
+        _ => return None,
+    };
+    let word = error.get(word)?.to_string();
+    Some(Error::usage(format!("{complaint} '{word}'")).help(advise(&word)?))
+}
+
+fn for_argument(argument: &str) -> Option<&'static str> {
+    Some(match argument {
         "--prune" => "leave it out: apply prunes unless you give --no-prune",
         "--wait" => "leave it out: apply and delete wait by default",
         "-R" | "--recursive" => "leave it out: a directory is always read with its subdirectories",
         "--server-side" | "--force-conflicts" => {
             "leave it out: every apply is server-side, and takes back the fields that the manifests set"
         }
+        "-l" | "--selector" => "pruning needs no selector; to leave objects out of the input, use --exclude",
+        "-f" | "--filename" | "-k" | "--kustomize" => {
+            "leave it out: this command takes no manifests; status and delete find an app by --app NAME"
+        }
         "--force" => "a refusal names the --allow that lifts it, and --yes skips the question",
-        "--atomic" | "--rollback-on-failure" => "there is no rollback; to go back, apply the older manifests",
+        "--atomic" | "--rollback-on-failure" => NO_ROLLBACK,
         "-a" => "name the app with --app NAME",
         "client" | "server" => "join it to its flag, as in --dry-run=server",
         _ => return None,
-    };
-    Some(Error::usage(format!("unexpected argument '{argument}'")).help(advice))
+    })
+}
+
+fn for_command(command: &str) -> Option<&'static str> {
+    Some(match command {
+        "create" | "deploy" | "install" | "upgrade" => "use `moorline apply -f PATH --app NAME`",
+        "plan" => "use `moorline diff -f PATH --app NAME`",
+        "build" | "template" => "use `moorline render -f PATH`",
+        "get" | "inspect" => {
+            "`moorline list` shows the apps, and `moorline status --app NAME` the objects of one"
+        }
+        "uninstall" => "use `moorline delete --app NAME`",
+        "history" | "rollback" => NO_ROLLBACK,
+        "version" => "use `moorline --version`",
+        _ => return None,
+    })
 }

@@ -49,6 +49,10 @@ pub(crate) struct InputFlags {
 
 impl InputFlags {
     pub(crate) fn spec(&self) -> Result<Spec, Error> {
+        if self.filename.iter().chain(&self.kustomize).any(|path| path.to_string_lossy().contains("://")) {
+            let help = "download it first, or name it under `resources` in a kustomization";
+            return Err(Error::usage("-f and -k take paths on this machine, and no URL").help(help));
+        }
         let mut spec = Spec::default();
         spec.paths.clone_from(&self.filename);
         spec.kustomize.clone_from(&self.kustomize);

@@ -2,16 +2,18 @@
 
 mod allow;
 mod apps;
+mod concurrency;
 mod connection;
 pub(crate) mod habits;
 mod input;
 mod log;
 mod run;
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::time::Duration;
 
 pub(crate) use allow::AllowFlag;
 pub(crate) use apps::{AppFlags, Apps};
+pub(crate) use concurrency::ConcurrencyFlag;
 pub(crate) use connection::ConnectionFlags;
 pub(crate) use input::InputFlags;
 pub(crate) use log::LogFlags;
@@ -22,11 +24,6 @@ use crate::error::Error;
 /// Reads a duration such as `90s` or `1h30m`.
 pub(crate) fn duration(text: &str) -> Result<Duration, moorline_project::Error> {
     moorline_project::parse_duration(text)
-}
-
-/// Reads a number of requests or workers.
-pub(crate) fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().map_err(|_| "give a whole number, 1 or more")
 }
 
 /// Splits `KEY=VALUE`. It is no parser for clap, whose error would quote what may be a secret.

@@ -1,12 +1,12 @@
 //! How a run goes about its work.
 
-use std::{collections::BTreeMap, num::NonZeroUsize, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use moorline_engine::{Budget, DryRun, Import};
 use moorline_project::{Clusters, Spec};
 use serde_json::{Value, json};
 
-use super::{AllowFlag, AppFlags, InputFlags, assignment, count, duration};
+use super::{AllowFlag, AppFlags, ConcurrencyFlag, InputFlags, assignment, duration};
 use crate::{commands::Context, error::Error, output::Format};
 
 #[derive(Debug, clap::Args)]
@@ -15,9 +15,8 @@ pub(crate) struct RunFlags {
     /// The time for the whole run, or for each app of a project [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The most requests in flight [default: 32]
-    #[arg(long, value_name = "N", value_parser = count)]
-    pub(crate) concurrency: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub(crate) concurrency: ConcurrencyFlag,
     /// For people, one document, one event a line, or a comment for a pull request
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
     pub(crate) output: Format,
@@ -29,7 +28,7 @@ impl RunFlags {
     }
 
     pub(crate) fn clusters(&self, context: &Context) -> Clusters {
-        Clusters::from_kubeconfig(context.connection.options_within(self.timeout), self.concurrency)
+        Clusters::from_kubeconfig(context.connection.options_within(self.timeout), self.concurrency.get())
     }
 }
 
@@ -65,9 +64,9 @@ impl ReadinessFlags {
                 rules.entry(kind).or_default()[half] = expression.into();
             }
         }
-        spec.readiness = serde_json::from_value(json!(rules))
-            .map_err(|cause| Error::usage(cause).help(
-                r#"write --ready-when and --failed-when as KIND=CEL, such as 'Database.example.com=status.phase == "Up"'"#))?;
+        let help = r#"write --ready-when and --failed-when as KIND=CEL, such as 'Database.example.com=status.phase == "Up"'"#;
+        spec.readiness =
+            serde_json::from_value(json!(rules)).map_err(|cause| Error::usage(cause).help(help))?;
         Ok(())
     }
 }

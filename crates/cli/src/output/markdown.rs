@@ -135,6 +135,18 @@ mod tests {
     }
 
     #[test]
+    fn no_amount_of_text_makes_a_comment_too_long() {
+        moorline_sandbox::testing::capped(64, || {
+            let mut comment = Comment { text: String::new(), room: MOST_QUOTED };
+            let block: Text = (0..100).map(|_| Text::line(style::BAD, "x".repeat(999))).collect();
+            while !comment.is_full() {
+                comment.quote("text", &block);
+            }
+            assert!(comment.text.len() <= 65_536, "{} bytes", comment.text.len());
+        });
+    }
+
+    #[test]
     fn what_does_not_fit_is_counted() {
         assert_eq!(
             quoted(5, &["one", "two", "three"]),

@@ -141,3 +141,22 @@ impl Narrator {
         text
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_awaited_objects_are_named_and_the_rest_counted() {
+        moorline_sandbox::testing::capped(64, || {
+            let job =
+                |number| (ObjectId::new("batch", "Job", "n", format!("j{number:04}")), "running".into());
+            let activity = Activity { awaited: (0..5000).map(job).collect(), ..Activity::default() };
+            let mut narrator = Narrator::new(&Console::new(clap::ColorChoice::Auto), false);
+            narrator.apps.insert("shop".to_owned(), activity);
+            let text = narrator.outstanding().without_style();
+            assert!(text.starts_with("waiting for 5000 objects\n"), "{text}");
+            assert!(text.ends_with("  Job n/j0009: running\n  and 4990 more\n"), "{text}");
+        });
+    }
+}

@@ -32,9 +32,8 @@ pub(super) struct Args {
     /// How many claims of one type are rendered and applied at once
     #[arg(long, value_name = "N", default_value = "8")]
     workers: NonZeroUsize,
-    /// The most requests that runs have in flight [default: 32]
-    #[arg(long, value_name = "N")]
-    concurrency: Option<NonZeroUsize>,
+    #[command(flatten)]
+    concurrency: flags::ConcurrencyFlag,
     /// The time for one run of a claim, after which another begins
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = flags::duration)]
     timeout: Duration,
@@ -56,7 +55,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     settings.resync = args.resync;
     settings.images = args.images.into();
     let connection = context.signals.unless_stopped(context.connection.open()).await??;
-    let cluster = Destination::new(&connection, args.concurrency).cluster().clone();
+    let cluster = Destination::new(&connection, args.concurrency.get()).cluster().clone();
     Ok(Controller::bind(cluster, settings).await?.run(context.signals.token()).await?)
 }
 
