@@ -138,9 +138,9 @@ mod tests {
     fn no_amount_of_text_makes_a_comment_too_long() {
         moorline_sandbox::testing::capped(64, || {
             let mut comment = Comment { text: String::new(), room: MOST_QUOTED };
-            let block: Text = (0..100).map(|_| Text::line(style::BAD, "x".repeat(999))).collect();
+            comment.quote("text", &(0..100).map(|_| Text::line(style::BAD, "x".repeat(999))).collect());
             while !comment.is_full() {
-                comment.quote("text", &block);
+                comment.quote("text", &Text::line(style::BAD, "x"));
             }
             assert!(comment.text.len() <= 65_536, "{} bytes", comment.text.len());
         });

@@ -1,10 +1,10 @@
-//! `--help`: its examples work, and its flags are those of the command reference.
+//! The examples of `--help` and the README work, and the flags are those of the command reference.
 
 use std::{collections::BTreeSet, fs, os::unix::fs::symlink};
 
 use moorline_sandbox::testing::Program;
 
-use crate::support::{Desk, Down, MOORLINE, example, widget, widget_crd};
+use crate::support::{Desk, Down, MOORLINE, Ran, example, widget, widget_crd};
 
 /// Each command that the help shows, under a name such as `moorline sandbox up`.
 fn commands() -> Vec<(String, clap::Command)> {
@@ -24,6 +24,26 @@ fn examples(command: &clap::Command) -> Vec<String> {
     let lines = help.lines().skip_while(|line| !line.starts_with("Example")).skip(1);
     let lines = lines.take_while(|line| !line.is_empty());
     lines.map(|line| line.split('#').next().unwrap().trim().to_owned()).collect()
+}
+
+fn page(name: &str) -> String {
+    fs::read_to_string(format!("{}/../../{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A checkout with `moorline` installed, whose cluster is the one that `sandbox up` starts.
+fn checkout() -> Desk {
+    let mut desk = Desk::offline();
+    desk.kubeconfig = desk.path(".sandbox/sandbox.kubeconfig");
+    desk.install(Program::Kubectl);
+    symlink(MOORLINE, desk.path(".bin/moorline")).unwrap();
+    symlink(example(""), desk.path("examples")).unwrap();
+    desk
+}
+
+fn shell(desk: &Desk, line: &str) -> Ran {
+    let mut bash = desk.program("/bin/bash");
+    bash.env("PATH", desk.path(".bin")).env("KUBECACHEDIR", desk.path(".kube")).args(["-c", line]);
+    desk.spawn(&mut bash).finish()
 }
 
 #[test]
@@ -49,12 +69,8 @@ fn the_first_example_of_every_help_runs() {
     /// These lead, each making the state that the next needs. Every other command follows, and then `down`.
     const ORDER: [&str; 3] = ["moorline sandbox up", "moorline apply", "moorline diff"];
 
-    let mut desk = Desk::offline();
-    desk.kubeconfig = desk.path(".sandbox/sandbox.kubeconfig");
+    let desk = checkout();
     let _down = Down(&desk);
-    desk.install(Program::Kubectl);
-    symlink(MOORLINE, desk.path(".bin/moorline")).unwrap();
-    symlink(example(""), desk.path("examples")).unwrap();
     for name in ["stack.yaml", "claim.yaml", "templates/site.yaml.j2"] {
         desk.write(name, &fs::read_to_string(example(&format!("stack/{name}"))).unwrap());
     }
@@ -69,12 +85,20 @@ fn the_first_example_of_every_help_runs() {
     for line in commands.iter().map(|(_, command)| examples(command).remove(0)) {
         if done.insert(line.clone()) {
             println!("$ {line}");
-            let mut shell = desk.program("/bin/bash");
-            shell.env("PATH", desk.path(".bin")).env("KUBECACHEDIR", desk.path(".kube")).args(["-c", &line]);
             // `export` and `source` hide the exit code of what they are given.
-            desk.spawn(&mut shell).finish().exits(0).omits("error: ");
+            shell(&desk, &line).exits(0).omits("error: ");
         }
     }
+}
+
+#[test]
+fn the_first_apply_of_the_readme_goes_as_it_says() {
+    let desk = checkout();
+    let _down = Down(&desk);
+    let readme = page("README.md");
+    let block = readme.lines().skip_while(|line| !line.starts_with("cargo install")).skip(1);
+    let codes: Vec<_> = block.take_while(|line| *line != "```").map(|line| shell(&desk, line).code).collect();
+    assert_eq!(codes, [0, 1, 0, 0, 3, 0, 0].map(Some));
 }
 
 #[test]
@@ -85,7 +109,7 @@ fn the_command_reference_has_every_flag_and_no_other() {
         arguments.filter(|argument| !argument.is_hide_set()).filter_map(clap::Arg::get_long).collect();
     shown.extend(["help", "version"]);
 
-    let page = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md")).unwrap();
+    let page = page("docs/commands.md");
     let words = page.split(|character: char| !character.is_ascii_alphanumeric() && character != '-');
     let documented: BTreeSet<_> = words
         .filter_map(|word| word.strip_prefix("--"))

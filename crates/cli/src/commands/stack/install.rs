@@ -15,8 +15,8 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  moorline stack install -f stack.yaml --name sample              # templates from the stack's image
   moorline stack install -f stack.yaml --name sample --source .   # templates stored in the cluster
+  moorline stack install -f stack.yaml --name sample              # templates from the stack's image
   moorline stack install -f package/ --name sample --print        # only print the objects";
 
 /// Install or upgrade a stack: its CRDs, its definition and its templates
