@@ -16,12 +16,12 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Error, Identity, Layout, Settings, Source,
     heal::Healers,
-    layout::{Filters, Kind, Ledger, Namespaces},
-    leftovers::{self, Survey},
+    layout::{Filters, Namespaces, recall},
+    leftovers::Survey,
     metrics::Metrics,
     replicas::{Fleet, Leases, Peers},
     request::in_time,
-    schedule::{Requests, Scheduler, retry_delay},
+    schedule::{Requests, Scheduler},
     source::{Follower, WorkDir},
     store::Store,
     syntax::is_name,
@@ -235,27 +235,9 @@ async fn probe(shared: &Shared) -> Infallible {
 async fn follow_layout(shared: &Shared) {
     match shared.settings.layout {
         Layout::Directories { .. } => {
-            let orphans = async {
-                let namespaces = leftovers::inventories(shared).await;
-                shared.requests.found_earlier(namespaces.into_iter().map(|name| (name, Kind::Orphan)));
-            };
-            tokio::join!(orphans, shared.namespaces.follow(shared));
+            tokio::join!(recall::directories(shared), shared.namespaces.follow(shared));
         }
         Layout::Waybills => match shared.waybills.follow(shared).await {},
-        Layout::Project(_) => recall_project(shared).await,
-    }
-}
-
-/// Tells the scheduler which apps the project had under earlier daemons.
-async fn recall_project(shared: &Shared) {
-    for failures in 1.. {
-        match Ledger::of(shared).read().await {
-            Ok(apps) => {
-                let dropped = apps.into_iter().map(|(app, home)| (app, Kind::Dropped(home)));
-                return shared.requests.found_earlier(dropped);
-            }
-            Err(error) => tracing::warn!(%error, "cannot read which apps the project had before"),
-        }
-        sleep(retry_delay(failures)).await;
+        Layout::Project(_) => recall::project(shared).await,
     }
 }

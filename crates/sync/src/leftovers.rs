@@ -1,4 +1,4 @@
-//! What lies in the cluster outside git: objects that kube-applier left, and apps whose directory is gone.
+//! Objects that kube-applier left in the cluster, and that git does not hold.
 //!
 //! Looking costs a list for each kind, and nothing waits for the answer. So it is done between runs.
 
@@ -83,11 +83,4 @@ fn show(shared: &Shared, namespace: &str, mut found: Vec<ObjectId>) {
         found.truncate(MOST_LISTED);
         app.leftovers = found;
     });
-}
-
-/// The namespaces in which an earlier daemon of this name left an inventory; none if they may not be listed.
-pub(crate) async fn inventories(shared: &Shared) -> Vec<String> {
-    let apps = shared.cluster.apps(None).await.unwrap_or_default().into_iter().map(|summary| summary.app);
-    let ours = apps.filter(|app| app.name() == shared.settings.app && shared.filters.admit(app.namespace()));
-    ours.map(|app| app.namespace().to_owned()).collect()
 }

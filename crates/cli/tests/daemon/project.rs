@@ -1,5 +1,7 @@
 //! A project file as the layout.
 
+use moorline_sandbox::testing::Verdict;
+
 use crate::rig::*;
 
 #[tokio::test]
@@ -87,4 +89,21 @@ async fn an_app_that_is_not_awaited_is_never_called_ready() {
     let daemon = Daemon::start(&repository, &["--project=moorline.yaml"]);
     let app = daemon.until("web", "a run", |app| app["runs"][0].is_object()).await;
     assert_eq!(app["summary"]["state"], "applied");
+}
+
+#[tokio::test]
+async fn a_list_of_apps_is_not_written_in_a_dry_run_and_its_refusal_is_only_a_warning() {
+    let (team, repository) = (Team::with("ledger", &[]).await, Repository::new());
+    let file = format!("apps: {{web: {{paths: [web], inventoryNamespace: {}}}}}", team.name());
+    repository.write(".", "moorline.yaml", file).write("web", "a.yaml", config_map("a", "1")).commit();
+    let proxy = Proxy::new(&team);
+    let launch = || Daemon::launch(&repository, proxy.kubeconfig()).args(["--project=moorline.yaml"]);
+    launch().args(["--dry-run"]).start().reaches("web", "dry-run").await;
+    assert_eq!(writes(&proxy), [""; 0]);
+
+    proxy.set_rule(
+        |it| if it.path.contains("moorline-project-") { Verdict::Answer(403) } else { Verdict::Pass },
+    );
+    let app = launch().start().reaches("web", "ready").await;
+    assert!(app["warnings"][0].as_str().unwrap().contains("a restart will forget it"), "{app}");
 }

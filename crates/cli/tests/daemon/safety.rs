@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use moorline_sandbox::testing;
+use moorline_sandbox::testing::{self, Verdict};
 use serde_json::json;
 
 use crate::rig::*;
@@ -86,7 +86,11 @@ async fn a_directory_that_vanishes_deletes_nothing_and_is_an_orphan_even_after_a
     eventually("one line", async || (daemon.overview().await["total"] == 1).then_some(())).await;
     daemon.stop().await;
 
-    let daemon = Daemon::start(&repository, &[]);
+    let proxy = Proxy::new(testing::shared());
+    proxy.set_rule(|_| Verdict::Answer(401));
+    let daemon = Daemon::launch(&repository, proxy.kubeconfig()).start();
+    eventually("a failure", async || daemon.log().contains("cannot look for orphaned").then_some(())).await;
+    proxy.set_rule(|_| Verdict::Pass);
     let orphan = daemon.reaches(team.name(), "orphaned").await;
     assert!(team.value("a").await.is_some());
     team.follow_advice(&orphan);

@@ -4,6 +4,7 @@ mod ledger;
 mod namespaces;
 mod policy;
 mod project;
+pub(crate) mod recall;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
