@@ -1,3 +1,5 @@
+//! The ways into a sandbox: kubeconfigs and clients.
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

@@ -1,3 +1,5 @@
+//! Work that goes on beside its owner.
+
 use std::thread::{self, JoinHandle};
 
 use tokio::sync::oneshot;

@@ -51,12 +51,6 @@ impl Detached {
         self.dir.join(KUBECONFIG)
     }
 
-    /// Whether the sandbox is up, or on its way up.
-    pub fn is_running(&self) -> Result<bool, Error> {
-        let lock = self.dir.join(LOCK);
-        Ok(lock.exists() && try_lock(&lock)?.is_none())
-    }
-
     /// Starts the sandbox, and gives its kubeconfig once it is usable.
     ///
     /// `server` is a command that calls [`Self::serve`] for the same directory and writes any error to
@@ -104,6 +98,10 @@ impl Detached {
 
     /// Stops the sandbox, waits until it is gone, and tells whether one was running.
     pub async fn down(&self) -> Result<bool, Error> {
+        // With no lock it is no sandbox's directory, and a `sandbox.json` in it is someone else's.
+        if !self.dir.join(LOCK).exists() {
+            return Ok(false);
+        }
         let was_running = self.is_running()?;
         let deadline = Instant::now() + STOP_TIMEOUT;
         while self.is_running()? {
@@ -127,6 +125,12 @@ impl Detached {
             sandbox.check()?;
             sleep(Duration::from_secs(1)).await;
         }
+    }
+
+    /// Whether the sandbox is up, or on its way up.
+    fn is_running(&self) -> Result<bool, Error> {
+        let lock = self.dir.join(LOCK);
+        Ok(lock.exists() && try_lock(&lock)?.is_none())
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

@@ -1,3 +1,5 @@
+//! What can go wrong with a sandbox.
+
 use std::io;
 use std::path::{Path, PathBuf};
 

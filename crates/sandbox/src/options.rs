@@ -1,3 +1,5 @@
+//! What a caller can decide about a sandbox.
+
 use serde::{Deserialize, Serialize};
 
 use crate::programs::Store;

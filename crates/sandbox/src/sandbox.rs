@@ -1,3 +1,5 @@
+//! Starting the programs in order, and waiting for each.
+
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 

@@ -1,3 +1,5 @@
+//! Binds Pods, and plays their kubelet.
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -108,9 +108,19 @@ mod tests {
     }
 
     #[test]
+    fn a_delay_is_limited() {
+        crate::testing::capped(128, || {
+            assert_eq!(script("Always", &json!({DELAY: "24h"})).delay, MAX_DELAY);
+            for (key, value) in [(DELAY, "24h1s"), (STOP_DELAY, "99999999999999999999999h")] {
+                let outcome = script("Always", &json!({key: value})).outcome;
+                assert!(matches!(&outcome, State::Misconfigured(why) if why.contains("at most 24h")));
+            }
+        });
+    }
+
+    #[test]
     fn a_senseless_annotation_is_named() {
-        assert_eq!(script("Always", &json!({DELAY: "24h"})).delay, MAX_DELAY);
-        for (key, value) in [(DELAY, "24h1s"), (DELAY, "-1s"), (STOP_DELAY, "soon"), (OUTCOME, "explode")] {
+        for (key, value) in [(DELAY, "-1s"), (STOP_DELAY, "soon"), (OUTCOME, "explode")] {
             let outcome = script("Always", &json!({key: value})).outcome;
             assert!(matches!(&outcome, State::Misconfigured(why) if why.contains(key)), "{outcome:?}");
         }

@@ -1,3 +1,5 @@
+//! Fetching a package, and checking it against its pin.
+
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::Path;

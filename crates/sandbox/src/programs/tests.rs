@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use super::*;
 
 const PROGRAM: &[u8] = b"#!/bin/sh\necho tool\n";
+/// The head of a reply whose body never ends.
+const ENDLESS: &[u8] = b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n";
 
 fn package() -> (Package, Vec<u8>) {
     let mut tar = tar::Builder::new(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast()));
@@ -38,6 +40,9 @@ fn store(replies: Vec<Vec<u8>>) -> (Store, tempfile::TempDir, Arc<AtomicUsize>) 
             assert_eq!(head[0], "GET /channel/linux-64/tool-1-0.tar.bz2 HTTP/1.1");
             count.fetch_add(1, SeqCst);
             let _ = stream.write_all(reply);
+            if reply == ENDLESS {
+                let _ = std::io::copy(&mut std::io::repeat(0), &mut stream);
+            }
         }
     });
     (Store::default().cache(cache.path()).mirror(url), cache, requests)
@@ -84,6 +89,16 @@ async fn a_broken_download_installs_nothing() {
         assert_eq!(requests.load(SeqCst), 3);
     }))
     .await;
+}
+
+#[test]
+fn a_download_ends_at_its_pinned_size() {
+    crate::testing::capped(128, || {
+        let (store, _cache, _) = store(vec![ENDLESS.to_vec()]);
+        let store = store.on_progress(|progress| assert!(progress.done <= progress.total));
+        let error = crate::testing::block_on(store.install(package().0)).unwrap_err();
+        assert!(matches!(error, Error::Corrupt { .. }), "{error}");
+    });
 }
 
 #[tokio::test]

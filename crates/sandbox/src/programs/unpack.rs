@@ -1,3 +1,5 @@
+//! Taking the programs out of a package.
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;

@@ -60,7 +60,10 @@ async fn a_detached_sandbox_runs_from_up_to_down() {
     let state = tempfile::tempdir().unwrap();
     let detached = Detached::new(Some(state.path())).unwrap();
     let server = || this_test_again("a_detached_sandbox_runs_from_up_to_down", state.path());
+    let foreign = state.path().join("sandbox.json");
+    std::fs::write(&foreign, "not a sandbox's").unwrap();
     assert!(!detached.down().await.unwrap());
+    assert!(foreign.exists());
 
     let kubeconfig = detached.up(Options::default().controllers(false), server()).await.unwrap();
     let kubeconfig = kube::config::Kubeconfig::read_from(kubeconfig).unwrap();
