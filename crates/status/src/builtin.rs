@@ -32,7 +32,7 @@ const GROUPS: [&str; 23] = [
 ];
 
 /// Whether Kubernetes itself defines the kind, so that there is no CRD to look for.
-pub fn is_builtin(kind: &GroupKind) -> bool {
+pub(crate) fn is_builtin(kind: &GroupKind) -> bool {
     GROUPS.contains(&kind.group.as_str())
 }
 

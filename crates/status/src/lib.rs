@@ -3,6 +3,20 @@
 //! [`Rules::judge`] looks at one live object. What it cannot tell from the object alone, it is told:
 //! [`Rules::learn`] takes the object's CRD or StorageClass, and [`Parts`] finds the Pod or Machine that
 //! holds a rollout up. Nothing here does I/O or reads a clock.
+//!
+//! ```
+//! use moorline_status::{Readiness, Rules};
+//! use serde_json::json;
+//!
+//! let live = json!({
+//!     "apiVersion": "apps/v1",
+//!     "kind": "Deployment",
+//!     "metadata": {"name": "web", "generation": 4},
+//!     "spec": {"replicas": 3},
+//!     "status": {"observedGeneration": 4, "updatedReplicas": 3, "readyReplicas": 2},
+//! });
+//! assert_eq!(Rules::default().judge(&live), Readiness::Pending("2 of 3 replicas ready".into()));
+//! ```
 
 mod builtin;
 mod custom;
@@ -17,7 +31,7 @@ mod signal;
 mod view;
 mod workload;
 
-pub use builtin::{has_builtin_controller, is_builtin};
+pub use builtin::has_builtin_controller;
 pub use parts::{Parts, Trouble};
 pub use readiness::Readiness;
 pub use rule::{FAILED_WHEN, InvalidRule, READY_WHEN, Rule};

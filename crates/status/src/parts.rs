@@ -1,13 +1,16 @@
 //! Finding the Pod or Machine that holds a rollout up.
 
-use moorline_manifest::{GroupKind, Meta, ObjectId};
+use moorline_manifest::{
+    GroupKind, Meta, ObjectId,
+    field::{items, text},
+};
 use serde_json::Value;
 
 use crate::{
     Readiness,
     machine::{self, CLUSTER_API, OPENSHIFT},
     pod::{self, Crashes},
-    view::{View, items, kind_of, text},
+    view::{View, kind_of},
     workload,
 };
 

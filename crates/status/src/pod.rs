@@ -1,11 +1,14 @@
 //! Pods, and telling a hiccup from a failure.
 
-use moorline_manifest::Meta;
+use moorline_manifest::{
+    Meta,
+    field::{items, text},
+};
 use serde_json::Value;
 
 use crate::{
     Readiness,
-    view::{View, explain, items, text},
+    view::{View, explain},
 };
 
 /// A container often crashes once or twice while something that it needs is still starting.

@@ -87,6 +87,11 @@ impl Rule {
         self.failed.is_some()
     }
 
+    /// Whether the object is ready whatever its status, even one that is out of date.
+    pub(crate) fn skips_wait(&self) -> bool {
+        self.failed.is_none() && self.ready.as_ref().is_some_and(Expression::is_true)
+    }
+
     /// Fills in the halves that this rule leaves open.
     pub(crate) fn or(self, other: &Self) -> Self {
         Self {

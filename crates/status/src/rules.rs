@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use moorline_manifest::{GroupKind, Meta, ObjectId};
+use moorline_manifest::{
+    GroupKind, Meta, ObjectId,
+    field::{items, text},
+};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     FAILED_WHEN, InvalidRule, READY_WHEN, Readiness, Rule, builtin, custom, machine,
     signal::{Promise, Signal},
-    view::{UNSEEN, View, items, kind_of, text, version_of},
+    view::{UNSEEN, View, kind_of, version_of},
 };
 
 /// Everything that decides whether an object is ready. The default has the built-in rules alone.
@@ -117,7 +120,7 @@ impl Rules {
     }
 
     /// Whether objects of the kind must be read in full, even those with no rule in their annotations.
-    pub fn needs_status(&self, kind: &GroupKind) -> bool {
+    fn needs_status(&self, kind: &GroupKind) -> bool {
         if !self.rule_of_kind(kind).is_ok_and(|rule| rule.is_empty()) {
             return true;
         }
@@ -144,7 +147,7 @@ impl Rules {
         let has_status = !builtin::is_builtin(&kind) || builtin::rule(&kind).is_some() || !rule.is_empty();
         // A Pod has many generations but one life, and a kubelet need not report each.
         let verdict = if has_status && view.is_stale() && kind.parts() != ("", "Pod") {
-            Readiness::Pending(UNSEEN.into())
+            Readiness::unless((!rule.skips_wait()).then(|| UNSEEN.into()))
         } else {
             rule.judge(live, self.judge_by_kind(&kind, view, promise))
         };

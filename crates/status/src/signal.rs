@@ -1,12 +1,12 @@
 //! What a CRD promises that its controller will report.
 
-use moorline_manifest::GroupKind;
+use moorline_manifest::{
+    GroupKind,
+    field::{items, text},
+};
 use serde_json::Value;
 
-use crate::{
-    machine,
-    view::{items, text},
-};
+use crate::machine;
 
 /// What replaced `status.ready` in Cluster API's providers.
 const PROVIDER_FLAGS: [&str; 3] = ["provisioned", "controlPlaneInitialized", "dataSecretCreated"];

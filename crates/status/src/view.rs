@@ -1,6 +1,9 @@
 //! Reading a status: counters, conditions, and whether they are up to date.
 
-use moorline_manifest::{GroupKind, Meta};
+use moorline_manifest::{
+    GroupKind, Meta,
+    field::{items, text},
+};
 use serde_json::Value;
 
 pub(crate) const UNSEEN: &str = "its controller has not seen the latest change";
@@ -151,14 +154,6 @@ pub(crate) fn explain(reason: &str, message: &str) -> Option<String> {
         (only, "") | ("", only) => Some(only.into()),
         (reason, message) => Some(format!("{message} ({reason})")),
     }
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn kind_of(object: &Value) -> GroupKind {

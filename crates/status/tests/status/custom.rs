@@ -104,12 +104,12 @@ fn without_a_status_subresource_the_report_is_one_generation_behind() {
 fn a_kind_with_no_room_for_a_status_is_not_read() {
     let kind = GroupKind::new("example.com", "Widget");
     let mut crd = crd("example.com", json!({}), "");
-    assert!(knowing(&crd).needs_status(&kind));
+    assert!(crate::needs_status(&knowing(&crd), &kind));
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = json!({"spec": {}});
-    assert!(!knowing(&crd).needs_status(&kind));
+    assert!(!crate::needs_status(&knowing(&crd), &kind));
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] =
         json!(true);
-    assert!(knowing(&crd).needs_status(&kind));
+    assert!(crate::needs_status(&knowing(&crd), &kind));
 }
 
 #[test]

@@ -4,9 +4,11 @@
 
 mod builtin;
 mod custom;
+mod limits;
 mod parts;
 mod user_rules;
 
+use moorline_manifest::GroupKind;
 use moorline_status::Rules;
 use serde_json::{Value, json};
 
@@ -48,6 +50,10 @@ fn check<const N: usize>(
         let live = object(api_version, kind, spec.clone(), status);
         assert_eq!(rules.judge(&live).to_string(), expected, "{live}");
     }
+}
+
+fn needs_status(rules: &Rules, kind: &GroupKind) -> bool {
+    rules.judge_metadata(kind, &json!({"metadata": {}})).is_none()
 }
 
 const UNSEEN: &str = "pending: its controller has not seen the latest change";

@@ -1,14 +1,14 @@
 use moorline_manifest::GroupKind;
-use moorline_status::{FAILED_WHEN, READY_WHEN, Readiness, Rule, Rules};
+use moorline_status::{FAILED_WHEN, READY_WHEN, Readiness, Rules};
 use serde_json::{Value, json};
 
-use crate::{UNSEEN, check, custom::crd, object};
+use crate::{UNSEEN, check, custom::crd, needs_status, object};
 
 fn rules(given: Value) -> Result<Rules, String> {
     serde_json::from_value(given).map_err(|error| error.to_string())
 }
 
-fn judge(ready: &str, status: Value) -> Readiness {
+pub(crate) fn judge(ready: &str, status: Value) -> Readiness {
     let mut widget = object("example.com/v1", "Widget", json!({"size": 2}), status);
     widget["metadata"]["annotations"] = json!({READY_WHEN: ready});
     Rules::default().judge(&widget)
@@ -37,6 +37,8 @@ fn the_usual_idioms_work() {
         "status.conditions.filter(c, c.type == 'Synced').all(c, c.status == 'True')",
         "has(self.status.conditions) && !has(status.error) && size(status.conditions) == 1",
         "status.?phase.orValue('Up') == 'Up' && type(spec.size) == int",
+        "status.?conditions.optMap(all, size(all) == 1).orValue(false)",
+        r"status.conditions.all(c, matches(c.type, '^\\w{3,12}$') && !c.type.matches('^[a-z]+$'))",
         "metadata.name.matches('^w') && status.conditions[0]['type'] in ['Synced']",
     ] {
         assert_eq!(judge(ready, status.clone()), Readiness::Ready, "{ready}");
@@ -65,8 +67,8 @@ fn the_object_beats_the_project_which_beats_the_crd() {
 #[test]
 fn a_rule_makes_a_plain_kind_worth_reading() {
     let rules = rules(json!({"Service": {"ready": "has(status.loadBalancer.ingress)"}})).unwrap();
-    assert!(rules.needs_status(&GroupKind::new("", "Service")));
-    assert!(!rules.needs_status(&GroupKind::new("", "ConfigMap")));
+    assert!(needs_status(&rules, &GroupKind::new("", "Service")));
+    assert!(!needs_status(&rules, &GroupKind::new("", "ConfigMap")));
 }
 
 #[test]
@@ -74,6 +76,7 @@ fn mistakes_are_named() {
     for (given, expected) in [
         (json!({"Widget": {"ready": "status.a =="}}), "ready is not a valid CEL rule"),
         (json!({"Widget": {"failed": "staus.a"}}), "`staus` is not defined"),
+        (json!({"Widget": {"failed": "spec.?a.optMap(a, b).hasValue()"}}), "`b` is not defined"),
         (json!({"Widget": {"raedy": "true"}}), "unknown field `raedy`"),
         (json!({"widgets.example.com": {}}), "is not a kind"),
     ] {
@@ -82,32 +85,13 @@ fn mistakes_are_named() {
     }
     assert_eq!(
         judge("spec.size", json!({})).to_string(),
-        "failed: the rule `spec.size` cannot be evaluated: it gives a int, not a bool"
+        "failed: the rule `spec.size` cannot be evaluated: its type is int, not bool"
     );
 }
 
 #[test]
-fn limits_hold() {
-    let refusal = |source: String| Rule::new(Some(&source), None).unwrap_err().to_string();
-    assert!(refusal(" ".repeat(2049)).contains("longer than 2048"));
-    assert!(refusal(format!("{}1{}", "(".repeat(1000), ")".repeat(1000))).contains("not a valid"));
-    assert!(refusal(format!("1{}", "+1".repeat(1000))).contains("not a valid"));
-    assert!(refusal(format!("spec{}", ".a".repeat(1000))).contains("not a valid"));
-
-    for depth in 1..30 {
-        for (open, close) in [("[", "][0]"), ("[1].all(a, ", ")"), ("!(", ")"), ("", " == true")] {
-            let verdict = judge(&format!("{}true{}", open.repeat(depth), close.repeat(depth)), json!({}));
-            assert!(!verdict.is_failed() || depth > 8, "{verdict}");
-        }
-    }
-
-    let status = json!({"a": (0..200).collect::<Vec<_>>()});
-    let nested = "status.a.all(a, status.a.all(b, status.a.all(c, status.a.all(d, true))))".to_owned();
-    let doubling = format!("size(['x']{}[0]) > 0", ".map(a, a+a+a+a+a+a+a+a)".repeat(12));
-    for costly in [nested, doubling] {
-        let verdict = judge(&costly, status.clone());
-        assert!(verdict.is_failed() && verdict.to_string().ends_with("reads more than 4 MiB"), "{verdict}");
-    }
+fn true_skips_the_wait_even_for_a_controller_that_is_behind() {
+    assert_eq!(judge("true", json!({"observedGeneration": 1})), Readiness::Ready);
 }
 
 #[test]
