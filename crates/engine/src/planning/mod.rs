@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use moorline_manifest::ObjectId;
 use moorline_plan::{
-    Action, Desired, Hook, Members, Phase,
+    Action, Desired, Hook, Live, Members, Phase, Problem,
     guard::{self, Fate, Refusal},
 };
 
@@ -135,12 +135,30 @@ impl Draft {
         }
         refusals.extend(try_join_all(crd_checks).await?.concat());
         if !replaced.is_empty() {
-            let hazards = Examiner::new(scope, &self.members, input, &self.items).hazards(&replaced).await;
-            refusals.extend(hazards.doing("read what a replacement would take with it")?);
+            refusals.extend(self.check_replacements(scope, input, &replaced).await?);
         }
         refusals.append(&mut self.refusals);
         self.refusals = refusals;
         Ok(())
+    }
+
+    async fn check_replacements(
+        &self,
+        scope: Scope<'_>,
+        input: &Input,
+        replaced: &[(&ObjectId, &Arc<Live>)],
+    ) -> Result<Vec<Refusal>, Error> {
+        let examiner = Examiner::new(scope, &self.members, input, &self.items);
+        let (owners, hazards) =
+            tokio::try_join!(examiner.indispensable(replaced), examiner.hazards(replaced))
+                .doing("read what a replacement would take with it")?;
+        // Not a refusal, since no exception gives up an object of the input.
+        let problem = |desired: &Desired| {
+            let reason = owners.get(desired.id())?;
+            Some(Problem::new(desired.object(), "", format!("it cannot be deleted and made again: {reason}")))
+        };
+        let problems: Vec<_> = input.desired.iter().filter_map(problem).collect();
+        if problems.is_empty() { Ok(hazards) } else { Err(Error::Input(problems)) }
     }
 
     /// The number of members, without those that a failed run only set out to make.

@@ -135,23 +135,32 @@ impl<'a> Examiner<'a> {
     }
 
     async fn hold_owners(&self, departures: &mut [Departure]) -> Result<(), ApiError> {
-        if self.owned.is_empty() || departures.iter().all(|departure| departure.doomed().is_none()) {
-            return Ok(());
-        }
-        let lineage = self.trace(self.owned.iter().map(|(_, live)| *live).collect()).await?;
-        let at_risk: Vec<_> = self.owned.iter().filter(|(_, live)| lineage.goes(live.uid())).collect();
-        for departure in departures {
-            if let Some((_, owner)) = departure.doomed().filter(|(_, owner)| !owner.is_terminating())
-                && let Some((id, _)) =
-                    at_risk.iter().find(|(_, live)| lineage.descends_from(live.uid(), owner.uid()))
-            {
-                let reason = format!(
-                    "it owns {id}, which is in the input and would go with it; remove that object's ownerReferences"
-                );
-                *departure = Departure::held(&departure.id, reason);
-            }
-        }
+        let doomed: Vec<_> = departures.iter().filter_map(Departure::doomed).collect();
+        let reasons = self.indispensable(&doomed).await?;
+        hold(departures, reasons);
         Ok(())
+    }
+
+    /// Those of `doomed` with which the garbage collector would take an object of the input, and a reason that
+    /// names it.
+    pub(crate) async fn indispensable(
+        &self,
+        doomed: &[(&ObjectId, &Arc<Live>)],
+    ) -> Result<HashMap<ObjectId, String>, ApiError> {
+        if self.owned.is_empty() || doomed.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut lineage = self.trace(self.owned.iter().map(|(_, live)| *live).collect()).await?;
+        doomed.iter().for_each(|(_, owner)| lineage.mark_going(owner.uid()));
+        let at_risk: Vec<_> = self.owned.iter().filter(|(_, live)| lineage.goes(live.uid())).collect();
+        let reasons = doomed.iter().filter(|(_, owner)| !owner.is_terminating()).filter_map(|(id, owner)| {
+            let (owned, _) = at_risk.iter().find(|(_, live)| lineage.descends_from(live.uid(), owner.uid()))?;
+            let reason = format!(
+                "it owns {owned}, which is in the input and would go with it; remove that object's ownerReferences"
+            );
+            Some(((*id).clone(), reason))
+        });
+        Ok(reasons.collect())
     }
 
     async fn hold_config_in_use(&self, departures: &mut [Departure]) -> Result<(), ApiError> {
@@ -164,13 +173,7 @@ impl<'a> Examiner<'a> {
         let namespaces: BTreeSet<_> = config.iter().map(|id| id.namespace.as_str()).collect();
         let reasons: Vec<_> =
             namespaces.into_iter().map(|namespace| self.uses_in(namespace, &config)).collect();
-        let mut reasons: HashMap<_, _> =
-            futures::future::try_join_all(reasons).await?.into_iter().flatten().collect();
-        for departure in departures {
-            if let Some(reason) = reasons.remove(&departure.id) {
-                *departure = Departure::held(&departure.id, reason);
-            }
-        }
+        hold(departures, futures::future::try_join_all(reasons).await?.into_iter().flatten().collect());
         Ok(())
     }
 
@@ -233,6 +236,14 @@ impl<'a> Examiner<'a> {
 
     pub(super) async fn discovery(&self) -> Result<Arc<Discovery>, ApiError> {
         self.scope.session.discovery_since(self.scope.session.began()).await
+    }
+}
+
+fn hold(departures: &mut [Departure], mut reasons: HashMap<ObjectId, String>) {
+    for departure in departures {
+        if let Some(reason) = reasons.remove(&departure.id) {
+            *departure = Departure::held(&departure.id, reason);
+        }
     }
 }
 

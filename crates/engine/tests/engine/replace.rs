@@ -4,7 +4,7 @@ use moorline_engine::{ErrorKind, Report};
 use moorline_sandbox::testing::{Gate, Verdict};
 use serde_json::json;
 
-use crate::support::{Rig, WIDGET_CRD, allow, widget};
+use crate::support::{Rig, WIDGET_CRD, allow, config_maps, widget};
 
 const RECREATE: &str = "annotations: {moorline.dev/recreate: 'true'}";
 
@@ -52,6 +52,22 @@ async fn an_object_that_came_to_own_a_claim_since_the_plan_stays() {
     let report = rig.replace_after(async || drop(rig.create("persistentvolumeclaims", claim).await)).await;
     assert!(report.failures[0].message.contains("--allow data-loss="), "{report:?}");
     assert_eq!(rig.get("configmaps/a").await["data"]["value"], "old");
+}
+
+#[tokio::test]
+async fn the_owner_of_an_object_of_the_input_is_not_replaced() {
+    let rig = Rig::new("replace").await;
+    let input = |value| format!("{}\n---\n{}", frozen(value), config_maps("child"));
+    rig.apply(&input("old")).await;
+    let uid = rig.get("configmaps/a").await["metadata"]["uid"].clone();
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": uid});
+    rig.patch("configmaps/child", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let error = rig.start(&input("new"), allow("cascade")).finish().await.error.unwrap();
+    assert!(error.to_string().contains("/child, which is in the input"), "{error}");
+    assert_eq!(rig.get("configmaps/a").await["metadata"]["uid"], uid);
+
+    rig.patch("configmaps/child", json!({"metadata": {"ownerReferences": null}})).await;
+    assert_eq!(rig.apply(&input("new")).await.replaced, 1);
 }
 
 #[tokio::test]
