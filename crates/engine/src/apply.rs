@@ -106,10 +106,10 @@ pub(crate) async fn along_graph(
     };
     let mut walk = Walk::new(scope, input, draft, (0..input.desired.len()).map(is_due).collect());
     // A write holds its body while it queues, so only a few more are begun than can be in flight.
-    let mut window = scope.session.cluster().concurrency().saturating_mul(2);
+    let mut most_begun = scope.session.cluster().window().widest().saturating_mul(2);
     let mut running = FuturesUnordered::new();
     loop {
-        while running.len() < window
+        while running.len() < most_begun
             && outcome.fatal.is_none()
             && let Some(index) = walk.free.pop_front()
         {
@@ -121,7 +121,7 @@ pub(crate) async fn along_graph(
         match timeout(STALL, running.next()).await {
             Ok(None) => return,
             Ok(Some((index, progress))) => running.extend(walk.advance(index, progress, outcome)),
-            Err(_) => window = window.saturating_mul(2),
+            Err(_) => most_begun = most_begun.saturating_mul(2),
         }
     }
 }

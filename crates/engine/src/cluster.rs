@@ -12,10 +12,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// A server takes the most writes a second at about this many in flight.
-const DEFAULT_CONCURRENCY: usize = 32;
+use crate::api::Window;
 
 /// The entry to the engine: a client, with the discovery, schemas and watches that its runs share.
 ///
@@ -26,40 +24,32 @@ pub struct Cluster(Arc<Inner>);
 
 struct Inner {
     client: kube::Client,
-    permits: Arc<Semaphore>,
-    concurrency: usize,
+    window: Arc<Window>,
     answered: AtomicBool,
     caches: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Cluster {
-    /// Runs with at most 32 requests in flight.
+    /// Runs with 32 requests in flight, and with up to 128 if the server is far away and keeps up.
     ///
     /// The engine retries by itself, so turn the client's own retries off, as [`crate::connect`] does.
     pub fn new(client: kube::Client) -> Self {
-        Self::build(client, Arc::new(Semaphore::new(DEFAULT_CONCURRENCY)), DEFAULT_CONCURRENCY)
+        Self::build(client, Arc::new(Window::adaptive()))
     }
 
     /// Runs with at most `concurrency` requests in flight, over all runs.
     pub fn with_concurrency(client: kube::Client, concurrency: NonZeroUsize) -> Self {
-        let concurrency = concurrency.get().min(Semaphore::MAX_PERMITS);
-        Self::build(client, Arc::new(Semaphore::new(concurrency)), concurrency)
+        Self::build(client, Arc::new(Window::fixed(concurrency)))
     }
 
     /// The same cluster under another identity. Only the limit on requests in flight is shared.
     #[must_use]
     pub fn as_identity(&self, client: kube::Client) -> Self {
-        Self::build(client, Arc::clone(&self.0.permits), self.0.concurrency)
+        Self::build(client, Arc::clone(&self.0.window))
     }
 
-    fn build(client: kube::Client, permits: Arc<Semaphore>, concurrency: usize) -> Self {
-        Self(Arc::new(Inner {
-            client,
-            permits,
-            concurrency,
-            answered: AtomicBool::new(false),
-            caches: Mutex::default(),
-        }))
+    fn build(client: kube::Client, window: Arc<Window>) -> Self {
+        Self(Arc::new(Inner { client, window, answered: AtomicBool::new(false), caches: Mutex::default() }))
     }
 
     /// The client through which this cluster is reached.
@@ -74,13 +64,8 @@ impl Cluster {
         Arc::clone(cache).downcast().unwrap_or_default()
     }
 
-    /// The most requests that may be in flight.
-    pub(crate) fn concurrency(&self) -> usize {
-        self.0.concurrency
-    }
-
-    pub(crate) async fn permit(&self) -> Option<SemaphorePermit<'_>> {
-        self.0.permits.acquire().await.ok()
+    pub(crate) fn window(&self) -> &Window {
+        &self.0.window
     }
 
     pub(crate) fn has_answered(&self) -> bool {

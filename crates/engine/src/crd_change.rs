@@ -10,16 +10,13 @@ use moorline_plan::{
 use serde_json::Value;
 
 use crate::{
-    ApiError, Error,
-    api::{Detail, Page, Request},
+    Error,
+    api::{Detail, Pages, Request},
     discovery::Resource,
     error::Doing,
     run::Scope,
     session::Session,
 };
-
-/// Whole objects can be large, and only one page of them is held at a time.
-const PAGE_SIZE: &str = "500";
 
 /// The guard's objections to applying `crd` over the live CustomResourceDefinition of that name.
 ///
@@ -43,9 +40,9 @@ pub(crate) async fn refusal(
     // A CRD that was never established has never had an object.
     for resource in Resource::defined_by(live).iter().filter(|_| crd::is_established(live)) {
         let Some(narrowings) = change.narrowings.get(&resource.version) else { continue };
-        let mut pages = Pages::of(resource, Detail::Whole);
+        let mut pages = Pages::of(Request::list(resource, "", Detail::Whole));
         loop {
-            let objects = match pages.next(session).await {
+            let objects = match pages.next::<Value>(session).await {
                 Ok(Some(objects)) => objects,
                 Ok(None) => break,
                 Err(error) if error.ends_run() => {
@@ -68,24 +65,4 @@ pub(crate) async fn refusal(
     let reason = format!("{doing} {id} is not safe: {}", reasons.join("; "));
     Ok((!reasons.is_empty())
         .then(|| Refusal::new(Guard::CrdChange, &id, reason, at_risk.into_iter().collect())))
-}
-
-/// All objects of a type, a page at a time.
-pub(crate) struct Pages {
-    first: Request,
-    next: Option<Request>,
-}
-
-impl Pages {
-    pub(crate) fn of(resource: &Resource, detail: Detail) -> Self {
-        let first = Request::list(resource, "", detail).query("limit", PAGE_SIZE);
-        Self { next: Some(first.clone()), first }
-    }
-
-    pub(crate) async fn next(&mut self, session: &Session) -> Result<Option<Vec<Value>>, ApiError> {
-        let Some(request) = self.next.take() else { return Ok(None) };
-        let page: Page<Value> = session.call(&request).await?;
-        self.next = page.next().map(|token| self.first.clone().query("continue", token));
-        Ok(Some(page.into_items()))
-    }
 }

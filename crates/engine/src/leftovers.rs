@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use moorline_manifest::{GroupKind, ObjectId};
+use moorline_manifest::{GroupKind, LAST_APPLIED, ObjectId};
 use moorline_plan::{APP_LABEL, guard::Prunable};
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -12,7 +12,6 @@ use crate::{
     session::Session,
 };
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Deserialize)]

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{
     ApiError, Cluster, Error, Failure, Options,
-    api::{Detail, Request},
-    crd_change::{self, Pages},
+    api::{Detail, Pages, Request},
+    crd_change,
     discovery::Resource,
     error::Doing,
     session::Session,
@@ -82,9 +82,10 @@ async fn rewrite_all(session: &Session, live: &Value) -> Result<usize, Error> {
     let resource = served.find(|resource| crd::readable_version(live) == Some(&resource.version));
     let resource =
         resource.ok_or_else(|| Error::Usage(format!("{id} serves no version; serve one first")))?;
-    let (mut pages, mut rewritten, mut failures) = (Pages::of(&resource, Detail::Metadata), 0, Vec::new());
+    let mut pages = Pages::of(Request::list(&resource, "", Detail::Metadata));
+    let (mut rewritten, mut failures) = (0, Vec::new());
     let listing = format!("list the objects of {id}");
-    while let Some(objects) = pages.next(session).await.doing(&listing)? {
+    while let Some(objects) = pages.next::<Value>(session).await.doing(&listing)? {
         let writes: Vec<_> =
             objects.iter().map(|object| rewrite(session, live, &resource, object.clone())).collect();
         for (object, outcome) in objects.iter().zip(join_all(writes).await) {

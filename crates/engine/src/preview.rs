@@ -33,7 +33,7 @@ pub(crate) async fn run(
     let predictions: Vec<_> =
         sent.iter().map(|index| predict(scope, &input, &draft, *index, dry_run)).collect();
     let predictions: Vec<_> =
-        stream::iter(predictions).buffered(session.cluster().concurrency()).collect().await;
+        stream::iter(predictions).buffered(session.cluster().window().widest()).collect().await;
 
     let (mut events, mut failures) = (Vec::new(), Vec::new());
     for (index, prediction) in sent.into_iter().zip(predictions) {

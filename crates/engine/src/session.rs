@@ -13,12 +13,12 @@ use moorline_plan::Redactor;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::{
-    sync::{SemaphorePermit, mpsc, watch},
+    sync::{mpsc, watch},
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{ApiError, Cluster, Event, Failure, Report};
+use crate::{ApiError, Cluster, Event, Failure, Report, api::Place};
 
 /// Longer timeouts are cut to this, which is as good as none and cannot overflow a clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -137,14 +137,14 @@ impl Session {
     }
 
     /// Waits until a request may start.
-    pub(crate) async fn admission(&self, is_write: bool) -> Option<SemaphorePermit<'_>> {
+    pub(crate) async fn admission(&self, is_write: bool) -> Option<Place<'_>> {
         let mut fence = self.fence.clone().filter(|_| is_write);
         loop {
-            let permit = if self.jumps_queue { None } else { self.cluster.permit().await };
+            let place = if self.jumps_queue { None } else { Some(self.cluster.window().enter().await) };
             let Some(fence) = fence.as_mut().filter(|fence| *fence.borrow() <= Instant::now()) else {
-                return permit;
+                return place;
             };
-            drop(permit);
+            drop(place);
             if fence.changed().await.is_err() {
                 return std::future::pending().await;
             }

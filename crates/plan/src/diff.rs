@@ -7,8 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    App, HIDDEN, Live,
+    App, Live,
     fields::{BOOKKEEPING, path, set},
+    redact::HIDDEN,
 };
 
 /// What the server keeps for itself.

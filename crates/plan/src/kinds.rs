@@ -1,6 +1,6 @@
 //! What built-in kinds are for.
 
-use moorline_manifest::ObjectId;
+use moorline_manifest::{ObjectId, field::items};
 use serde_json::Value;
 
 pub(crate) const RBAC: &str = "rbac.authorization.k8s.io";
@@ -83,11 +83,6 @@ pub(crate) fn is_built_in(id: &ObjectId) -> bool {
     !id.group.contains('.') || id.group.strip_suffix(".k8s.io").is_some_and(|group| GROUPS.contains(&group))
 }
 
-/// The items of a list, or none if `value` is anything else.
-pub(crate) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 /// The ConfigMaps and Secrets that the `spec` of a Pod in `namespace` refers to.
 pub fn config_of_pod(namespace: &str, spec: &Value) -> Vec<ObjectId> {
     let mut found = Vec::new();
@@ -97,14 +92,14 @@ pub fn config_of_pod(namespace: &str, spec: &Value) -> Vec<ObjectId> {
 
 /// Goes by the names of fields, so that every volume driver's `secretRef` is found without a list of them.
 fn collect_config(value: &Value, found: &mut impl FnMut(&str, &str)) {
-    items(value).for_each(|item| collect_config(item, found));
+    items(value).iter().for_each(|item| collect_config(item, found));
     for (key, field) in value.as_object().into_iter().flatten() {
         let (kind, holders): (_, Vec<_>) = match key.as_str() {
             "configMap" | "configMapRef" | "configMapKeyRef" => ("ConfigMap", vec![&field["name"]]),
             "secret" => ("Secret", vec![&field["name"], &field["secretName"]]),
             "secretRef" | "secretKeyRef" | "nodePublishSecretRef" => ("Secret", vec![&field["name"]]),
             "secretName" => ("Secret", vec![field]),
-            "imagePullSecrets" => ("Secret", items(field).map(|item| &item["name"]).collect()),
+            "imagePullSecrets" => ("Secret", items(field).iter().map(|item| &item["name"]).collect()),
             _ => {
                 collect_config(field, found);
                 continue;

@@ -36,5 +36,5 @@ pub use live::{Live, Metadata, OwnerReference};
 pub use member::{Member, Members};
 pub use owner::{Owner, Tool};
 pub use problem::Problem;
-pub use redact::{HIDDEN, Redactor};
+pub use redact::Redactor;
 pub use siblings::Siblings;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::desired::decode;
 
 /// What stands in place of a Secret's value.
-pub const HIDDEN: &str = "(hidden)";
+pub(crate) const HIDDEN: &str = "(hidden)";
 
 /// Shorter values are in every sentence by chance, and would be given away by the gaps they leave.
 const SHORTEST: usize = 4;

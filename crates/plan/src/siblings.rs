@@ -41,7 +41,7 @@ impl Siblings {
     }
 
     /// Whether `owner` is one of these apps and no longer wants the object.
-    pub fn gives_up(&self, owner: &Owner, id: &ObjectId) -> bool {
+    pub(crate) fn gives_up(&self, owner: &Owner, id: &ObjectId) -> bool {
         owner.tool() == Tool::Moorline
             && self.labels.contains(owner.name())
             && !self.wants.get(id).into_iter().flatten().any(|app| app.label() == owner.name())

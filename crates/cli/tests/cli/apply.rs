@@ -55,6 +55,22 @@ fn only_a_change_or_full_causes_writes() {
 }
 
 #[test]
+fn http2_is_spoken_unless_it_is_turned_off_as_for_kubectl() {
+    let mut desk = Desk::new("protocol");
+    let proxy = Proxy::new(desk.namespace());
+    desk.kubeconfig = proxy.kubeconfig().to_owned();
+    desk.write("app.yaml", &deployment("web", "ready"));
+    for (disabled, version) in [("true", http::Version::HTTP_11), ("", http::Version::HTTP_2)] {
+        desk.spawn(desk.command("apply -f app.yaml --app NS").env("DISABLE_HTTP2", disabled))
+            .finish()
+            .exits(0);
+        let mut versions: Vec<_> = proxy.take_requests().iter().map(|request| request.version).collect();
+        versions.dedup();
+        assert_eq!(versions, [version]);
+    }
+}
+
+#[test]
 fn a_failed_rollout_is_exit_5_with_its_cause_and_prunes_nothing() {
     let desk = Desk::new("failing");
     desk.apply(&config_map("old", "1"), "").exits(0);

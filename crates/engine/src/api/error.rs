@@ -214,7 +214,9 @@ mod tests {
 
     #[test]
     fn a_long_message_keeps_its_conclusion() {
-        let message = shorten(format!("{}: field is immutable", "é".repeat(5_000)));
-        assert!(message.len() < 2_100 && message.ends_with("field is immutable"));
+        moorline_sandbox::testing::capped(128, || {
+            let message = shorten(format!("{}: field is immutable", "é".repeat(5_000_000)));
+            assert!(message.len() < 2_100 && message.ends_with("field is immutable"));
+        });
     }
 }

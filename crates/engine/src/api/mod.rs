@@ -1,8 +1,12 @@
 //! Requests to the API server: how they are built, sent, retried and understood.
 
 mod error;
+mod pages;
 mod request;
 mod send;
+mod window;
 
 pub use error::ApiError;
-pub(crate) use request::{Detail, Page, Request};
+pub(crate) use pages::{Page, Pages};
+pub(crate) use request::{Detail, Request};
+pub(crate) use window::{Place, Window};

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::{Method, header};
 use moorline_plan::Live;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use super::ApiError;
@@ -22,24 +22,6 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b
 pub(crate) enum Detail {
     Metadata,
     Whole,
-}
-
-/// One page of a list.
-#[derive(Deserialize)]
-pub(crate) struct Page<T> {
-    pub(crate) metadata: kube::core::ListMeta,
-    items: Option<Vec<T>>,
-}
-
-impl<T> Page<T> {
-    /// The token that asks for the next page, if there is one.
-    pub(crate) fn next(&self) -> Option<&str> {
-        self.metadata.continue_.as_deref().filter(|token| !token.is_empty())
-    }
-
-    pub(crate) fn into_items(self) -> Vec<T> {
-        self.items.unwrap_or_default()
-    }
 }
 
 /// A request that can be sent any number of times.

@@ -7,7 +7,7 @@ use http::{HeaderMap, header};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
-use super::{ApiError, Page, Request, error::Transience};
+use super::{ApiError, Request, error::Transience};
 use crate::{Event, session::Session};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -20,7 +20,6 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(70);
 const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A write that is under way when the run ends gets this long, so that its result can be recorded.
 const WRITE_GRACE: Duration = Duration::from_secs(5);
-const PAGE_SIZE: &str = "2000";
 
 impl Session {
     /// Sends a request and parses the reply.
@@ -34,18 +33,6 @@ impl Session {
             Err(error) if error.missing().is_some() => Ok(None),
             reply => reply.map(Some),
         }
-    }
-
-    /// Reads every page of a list.
-    pub(crate) async fn list<T: DeserializeOwned>(&self, request: Request) -> Result<Vec<T>, ApiError> {
-        let first = request.query("limit", PAGE_SIZE);
-        let (mut items, mut next) = (Vec::new(), Some(first.clone()));
-        while let Some(request) = next {
-            let page: Page<T> = self.call(&request).await?;
-            next = page.next().map(|token| first.clone().query("continue", token));
-            items.extend(page.into_items());
-        }
-        Ok(items)
     }
 
     /// Sends a request until it succeeds, fails for good, or the run ends.
@@ -82,7 +69,8 @@ impl Session {
     }
 
     async fn attempt(&self, request: &Request) -> Result<Bytes, ApiError> {
-        let _permit = self.within_run(self.admission(request.is_write())).await?;
+        let _place = self.within_run(self.admission(request.is_write())).await?;
+        let sent = Instant::now();
         let patience = if self.cluster().has_answered() { ATTEMPT_TIMEOUT } else { FIRST_CONTACT_TIMEOUT };
         let grace = if request.is_write() { WRITE_GRACE } else { Duration::ZERO };
         let reply = tokio::select! {
@@ -100,10 +88,13 @@ impl Session {
         {
             self.warn(warning);
         }
+        if head.status.is_success() || head.status == 404 {
+            self.cluster().window().note_served(sent.elapsed());
+        }
         if head.status.is_success() {
             return Ok(body);
         }
-        // Waiting with the permit in hand makes every run on this cluster give way with us.
+        // Waiting in our place makes every run on this cluster give way with us.
         if let Some(wait) = retry_after(&head.headers).filter(|_| head.status == 429) {
             self.pause(wait).await.ok();
         }

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, IsTerminal},
-    process::Stdio,
+    process::{Output, Stdio},
     sync::Arc,
     time::Duration,
 };
@@ -16,13 +16,20 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::json;
-use tokio::{process::Command, sync::Mutex, time::timeout};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
+    sync::Mutex,
+    time::timeout,
+};
 
 use super::{Error, credentials::bearer};
 
 const UNATTENDED_TIMEOUT: Duration = Duration::from_secs(60);
 /// At a terminal, the plugin may be waiting for a person to log in.
 const ATTENDED_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// On each of its two outputs.
+const MAX_OUTPUT: u64 = 1 << 20;
 /// A token is renewed this long before it expires, so that it does not on its way.
 const EXPIRY_MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
@@ -109,7 +116,7 @@ impl Plugin {
             ))
         };
         let child = self.command(name).spawn().map_err(cannot_run)?;
-        let Ok(output) = timeout(self.timeout, child.wait_with_output()).await else {
+        let Ok(output) = timeout(self.timeout, finish(child)).await else {
             return Err(failure(format!(
                 "{name} gave none within {} s; run it by hand to see what it waits for",
                 self.timeout.as_secs()
@@ -149,4 +156,22 @@ impl Plugin {
             .kill_on_drop(true);
         command
     }
+}
+
+async fn finish(mut child: Child) -> io::Result<Output> {
+    let (stdout, stderr) = tokio::try_join!(read_all(child.stdout.take()), read_all(child.stderr.take()))?;
+    Ok(Output { status: child.wait().await?, stdout, stderr })
+}
+
+async fn read_all(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe
+        && pipe.take(MAX_OUTPUT + 1).read_to_end(&mut bytes).await? as u64 > MAX_OUTPUT
+    {
+        let limit = MAX_OUTPUT >> 20;
+        return Err(io::Error::other(format!(
+            "it prints more than the limit of {limit} MiB; run it by hand to see what"
+        )));
+    }
+    Ok(bytes)
 }

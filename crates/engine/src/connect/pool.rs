@@ -5,6 +5,7 @@
 //! dials once for all who wait, and again whenever its sockets are full.
 
 use std::{
+    env,
     error::Error as StdError,
     fmt,
     sync::{
@@ -69,8 +70,10 @@ struct Stream {
 
 impl Pool {
     pub(super) fn new(server: Uri, dialers: Dialers) -> Arc<Self> {
+        // As in kubectl, for a proxy or a load balancer that mishandles HTTP/2.
+        let is_disabled = env::var_os("DISABLE_HTTP2").is_some_and(|value| !value.is_empty());
         Arc::new(Self {
-            lacks_http2: AtomicBool::new(server.scheme() != Some(&Scheme::HTTPS)),
+            lacks_http2: AtomicBool::new(is_disabled || server.scheme() != Some(&Scheme::HTTPS)),
             server,
             dialer: dialers.offering_http2,
             sockets: Mutex::default(),

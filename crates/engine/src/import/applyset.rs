@@ -1,13 +1,13 @@
 //! A kubectl ApplySet: a parent that names kinds and namespaces, and a label on each member.
 
-use moorline_manifest::{GroupKind, Meta};
+use moorline_manifest::{
+    GroupKind, Meta,
+    field::{items, text},
+};
 use moorline_plan::{Owner, Tool};
 use serde_json::Value;
 
-use super::{
-    Record,
-    search::{Search, items, text},
-};
+use super::{Record, search::Search};
 use crate::{Error, discovery::Resource};
 
 const ID_LABEL: &str = "applyset.kubernetes.io/id";
@@ -65,6 +65,8 @@ fn split_group(named: &str) -> (&str, &str) {
 /// Whether a controller made the object, and gave it the labels of the member that owns it.
 fn has_copied_labels(object: &Value) -> bool {
     let metadata = object.metadata();
-    items(&metadata["ownerReferences"]).next().is_some()
-        && !items(&metadata["managedFields"]).any(|entry| text(&entry["manager"]).starts_with("kubectl"))
+    !items(&metadata["ownerReferences"]).is_empty()
+        && !items(&metadata["managedFields"])
+            .iter()
+            .any(|entry| text(&entry["manager"]).starts_with("kubectl"))
 }

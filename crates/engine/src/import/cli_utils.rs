@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use moorline_manifest::{Meta, ObjectId};
+use moorline_manifest::{
+    Meta, ObjectId,
+    field::{items, text},
+};
 use moorline_plan::{APP_LABEL, Live, Owner, Tool};
 
-use super::{
-    Record,
-    search::{Search, items, text},
-};
+use super::{Record, search::Search};
 use crate::{Error, api::Detail};
 
 const ID_LABEL: &str = "cli-utils.sigs.k8s.io/inventory-id";
@@ -32,7 +32,7 @@ pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
         for (key, _) in record["data"].as_object().into_iter().flatten() {
             members.insert(member(search, key)?);
         }
-        members.extend(items(&record["spec"]["resources"]).map(|entry| {
+        members.extend(items(&record["spec"]["resources"]).iter().map(|entry| {
             let [group, kind, namespace, name] =
                 ["group", "kind", "namespace", "name"].map(|key| text(&entry[key]));
             search.place(ObjectId::new(group, kind, namespace, name))

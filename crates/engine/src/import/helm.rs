@@ -4,19 +4,27 @@ use std::{cmp::Reverse, collections::BTreeSet, io::Read};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
-use moorline_manifest::{Meta, ObjectId, Origin, Reader};
+use moorline_manifest::{Meta, ObjectId, Origin, Reader, field::text};
 use moorline_plan::{Owner, Tool};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Record,
-    search::{Search, text},
-};
+use super::{Record, search::Search};
 use crate::{Error, api::Detail};
 
 /// A revision is at most 1 MiB when packed, and text packs to about a tenth.
-const MAX_UNPACKED: u64 = 64 * 1024 * 1024;
+const MAX_UNPACKED: u64 = 64 << 20;
+
+/// It gives no detail, since a manifest holds Secrets.
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum Fault {
+    #[error("holds no release that can be read; {REMEDY}")]
+    Damaged,
+    #[error("unpacks past the limit of {} MiB; {REMEDY}", MAX_UNPACKED >> 20)]
+    TooLarge,
+}
+
+const REMEDY: &str = "leave out --import, and take the input's objects over with --allow take-over";
 
 #[derive(Deserialize)]
 struct Release {
@@ -35,11 +43,8 @@ pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
         let mut members = BTreeSet::new();
         for revision in in_force(revisions) {
             let stored = search.get(storage, revision.name()).await?.unwrap_or_default();
-            // What is wrong with it is not said, since a manifest holds Secrets.
-            let damaged = || {
-                search.unusable(format_args!("{kind} {} holds no release that can be read", revision.name()))
-            };
-            members.extend(objects_in(&stored).ok_or_else(damaged)?.into_iter().map(|id| search.place(id)));
+            let unusable = |fault| search.unusable(format_args!("{kind} {} {fault}", revision.name()));
+            members.extend(objects_in(&stored).map_err(unusable)?.into_iter().map(|id| search.place(id)));
         }
         return Ok(Record::by_name(Owner::new(Tool::Helm, format!("{namespace}/{name}")), members));
     }
@@ -55,16 +60,19 @@ fn in_force(mut revisions: Vec<Value>) -> Vec<Value> {
     revisions
 }
 
-fn objects_in(stored: &Value) -> Option<Vec<ObjectId>> {
-    let mut packed = BASE64_STANDARD.decode(text(&stored["data"]["release"])).ok()?;
+fn objects_in(stored: &Value) -> Result<Vec<ObjectId>, Fault> {
+    let mut packed = BASE64_STANDARD.decode(text(&stored["data"]["release"])).or(Err(Fault::Damaged))?;
     if stored["kind"] == "Secret" {
-        packed = BASE64_STANDARD.decode(packed).ok()?;
+        packed = BASE64_STANDARD.decode(packed).or(Err(Fault::Damaged))?;
     }
-    let mut unpacked = Vec::new();
-    GzDecoder::new(packed.as_slice()).take(MAX_UNPACKED).read_to_end(&mut unpacked).ok()?;
-    let release: Release = serde_json::from_slice(&unpacked).ok()?;
+    let (mut unpacker, mut unpacked) = (GzDecoder::new(packed.as_slice()).take(MAX_UNPACKED), Vec::new());
+    unpacker.read_to_end(&mut unpacked).or(Err(Fault::Damaged))?;
+    if unpacker.limit() == 0 {
+        return Err(Fault::TooLarge);
+    }
+    let release: Release = serde_json::from_slice(&unpacked).or(Err(Fault::Damaged))?;
     let objects = Reader::new().last_key_wins(true).objects(release.manifest, &Origin::new(stored.name()));
-    Some(objects.into_result().ok()?.iter().map(|object| object.id().clone()).collect())
+    Ok(objects.into_result().or(Err(Fault::Damaged))?.iter().map(|object| object.id().clone()).collect())
 }
 
 #[cfg(test)]
@@ -72,6 +80,7 @@ mod tests {
     use std::io::Write;
 
     use flate2::{Compression, write::GzEncoder};
+    use moorline_sandbox::testing::capped;
     use serde_json::json;
 
     use super::*;
@@ -94,7 +103,9 @@ mod tests {
             packer.write_all(json!({"manifest": manifest}).to_string().as_bytes()).unwrap();
             json!({"kind": "ConfigMap", "data": {"release": BASE64_STANDARD.encode(packer.finish().unwrap())}})
         };
-        assert_eq!(objects_in(&stored(0)), Some(vec![ObjectId::new("", "Service", "", "web")]));
-        assert_eq!(objects_in(&stored(MAX_UNPACKED)), None);
+        capped(192, || {
+            assert_eq!(objects_in(&stored(0)), Ok(vec![ObjectId::new("", "Service", "", "web")]));
+            assert_eq!(objects_in(&stored(MAX_UNPACKED)), Err(Fault::TooLarge));
+        });
     }
 }

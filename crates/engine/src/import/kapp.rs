@@ -1,13 +1,13 @@
 //! A kapp app: a ConfigMap that names a label, which its objects carry.
 
-use moorline_manifest::{GroupKind, Meta, ObjectId};
+use moorline_manifest::{
+    GroupKind, Meta, ObjectId,
+    field::{items, text},
+};
 use moorline_plan::{Owner, Tool};
 use serde_json::Value;
 
-use super::{
-    Record,
-    search::{Search, items, text},
-};
+use super::{Record, search::Search};
 use crate::Error;
 
 const APP_LABEL: &str = "kapp.k14s.io/app";
@@ -21,7 +21,7 @@ pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
     let kinds = spec["usedGKs"]
         .as_array()
         .map(|kinds| kinds.iter().map(|it| GroupKind::new(text(&it["Group"]), text(&it["Kind"]))).collect());
-    let named = items(&spec["lastChange"]["namespaces"]).map(text).filter(|name| *name != "(cluster)");
+    let named = items(&spec["lastChange"]["namespaces"]).iter().map(text).filter(|name| *name != "(cluster)");
     let mut namespaces: Vec<_> = named.filter(|name| *name != search.namespace).collect();
     namespaces.push(search.namespace);
 

@@ -150,13 +150,3 @@ impl<'a> Search<'a> {
         id
     }
 }
-
-/// The items of a list, or none if `value` is anything else.
-pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-/// A string, or nothing if `value` is anything else.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}

@@ -92,7 +92,8 @@ impl Inventory {
         self.state.revision = self.state.revision.wrapping_add(1);
         self.state.updated = Timestamp::from_second(Timestamp::now().as_second()).ok();
         writer.clone_into(&mut self.state.writer);
-        let written = format::lay_out(&self.app, &mut self.state, &self.members);
+        let written = format::lay_out(&self.app, &mut self.state, &self.members)
+            .map_err(|fault| self.unusable(&fault))?;
         try_join_all(written.parts.iter().map(|part| self.create_part(session, part)).collect::<Vec<_>>())
             .await?;
 

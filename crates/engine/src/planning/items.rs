@@ -1,6 +1,9 @@
 //! What each object of the input needs: first by its metadata, and where that is not enough by a dry run.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use futures::future::join_all;
 use moorline_plan::{Action, Live, Members, Need, order::defined_kind};
@@ -86,7 +89,7 @@ pub(super) async fn assess(scope: Scope<'_>, input: &Input, members: &Members) -
 impl Draft {
     /// Checks what is new. A manifest that was applied before is checked only to drop the same fields again.
     pub(super) async fn validate(&self, scope: Scope<'_>, input: &mut Input) -> Result<(), Error> {
-        let mut chosen: HashSet<_> = self.to_write(input).into_iter().collect();
+        let mut chosen: BTreeSet<_> = self.to_write(input).into_iter().collect();
         match scope.options.validation {
             Validation::Strict => chosen.retain(|index| !self.items[*index].need.same_manifest),
             Validation::Warn => chosen.extend(self.to_dry_run(scope, input)),
@@ -100,10 +103,15 @@ impl Draft {
             .collect();
         let own = input.crds().into_iter().filter(|crd| kinds.contains(&defined_kind(crd)));
         let foreseen = scope.options.siblings.crds().filter(|crd| unserved.contains(&defined_kind(crd)));
-        let crds: Vec<_> = own.chain(foreseen).cloned().collect();
-        let objects = input.desired.iter_mut().enumerate().filter(|(index, _)| chosen.contains(index));
-        let mut objects: Vec<_> = objects.map(|(_, desired)| desired.object_mut()).collect();
-        validate::check(scope, &mut objects, &crds.iter().collect::<Vec<_>>()).await
+        let objects: Vec<_> = chosen.iter().map(|index| input.desired[*index].object()).collect();
+        let findings = validate::examine(scope, &objects, &own.chain(foreseen).collect::<Vec<_>>()).await?;
+
+        let mut problems = Vec::new();
+        for (index, found) in chosen.into_iter().zip(findings) {
+            let object = input.desired[index].object_mut();
+            problems.extend(found.iter().filter_map(|finding| validate::settle(scope, object, finding)));
+        }
+        if problems.is_empty() { Ok(()) } else { Err(Error::Input(problems)) }
     }
 
     fn to_dry_run(&self, scope: Scope<'_>, input: &Input) -> Vec<usize> {

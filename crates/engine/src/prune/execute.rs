@@ -57,7 +57,7 @@ impl Examiner<'_> {
         let session = self.scope.session;
         let acts: Vec<_> = departures.into_iter().map(|departure| self.act(departure, may_delete)).collect();
         let outcomes: Vec<_> =
-            stream::iter(acts).buffer_unordered(session.cluster().concurrency()).collect().await;
+            stream::iter(acts).buffer_unordered(session.cluster().window().widest()).collect().await;
         let mut conclude = |departure: &Departure| {
             left.extend((departure.fate != Fate::Hold).then(|| departure.id.clone()));
             session.emit(Event::Removed(departure.removal()));

@@ -112,7 +112,7 @@ impl Reader<'_> {
         let Ok(page) = unless_fatal(self.scope.session.call::<Page<Live>>(&request).await)? else {
             return self.each(sought).await;
         };
-        let is_complete = page.next().is_none();
+        let is_complete = page.is_last();
         let (mut reads, rest) = pick(sought, page.into_items());
         match is_complete {
             true => reads.extend(rest.iter().map(|one| (one.id, Ok(None)))),

@@ -42,13 +42,12 @@ impl Type {
 
 /// Checks the objects that are about to be written, against the input's `crds` or else the server's schemas.
 ///
-/// All faults come as one [`Error::Input`]. With `Validation::Warn`, undeclared fields are dropped
-/// from the objects, each with a warning.
-pub(crate) async fn check(
+/// It gives what is wrong with each, which is then to be [settled](settle).
+pub(crate) async fn examine(
     scope: Scope<'_>,
-    objects: &mut [&mut Object],
+    objects: &[&Object],
     crds: &[&Value],
-) -> Result<(), Error> {
+) -> Result<Vec<Vec<Finding>>, Error> {
     let types: BTreeSet<_> = objects.iter().map(|object| Type::of(object)).collect();
     let (mut schemas, mut on_server) = (Schemas::new(), Vec::new());
     for wanted in types {
@@ -75,21 +74,16 @@ pub(crate) async fn check(
             .session
             .warn(format!("no schema of {kind} {version} can be read, so only the server checks its fields"));
     }
-
-    let mut problems = Vec::new();
-    for (object, found) in objects.iter_mut().zip(findings) {
-        problems.extend(found.iter().filter_map(|finding| settle(scope, object, finding)));
-    }
-    if problems.is_empty() { Ok(()) } else { Err(Error::Input(problems)) }
+    Ok(findings)
 }
 
-fn findings_in(objects: &[&mut Object], schemas: &Schemas) -> Vec<Vec<Finding>> {
+fn findings_in(objects: &[&Object], schemas: &Schemas) -> Vec<Vec<Finding>> {
     let check = |object: &Object| Some(schemas.get(&Type::of(object))?.check(object.value()));
     objects.iter().map(|object| check(object).unwrap_or_default()).collect()
 }
 
 /// Drops the field if the options allow that, and else gives the problem.
-fn settle(scope: Scope<'_>, object: &mut Object, finding: &Finding) -> Option<Problem> {
+pub(crate) fn settle(scope: Scope<'_>, object: &mut Object, finding: &Finding) -> Option<Problem> {
     let problem =
         |object: &Object, advice| Problem::new(object, &finding.pointer, format!("{finding}{advice}"));
     match (&finding.fault, scope.options.validation) {

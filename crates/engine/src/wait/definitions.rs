@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures::future::try_join_all;
+use moorline_manifest::field::items;
 use moorline_status::Rules;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -81,7 +82,7 @@ async fn published(session: &Session, target: &Target) -> Result<Value, ApiError
     let schema = schemas.find(|schema| schema["x-kubernetes-group-version-kind"][0] == identity);
     let mut paths = openapi["paths"].as_object().into_iter().flat_map(|paths| paths.keys());
     let status = paths.any(|path| path.ends_with(&format!("/{plural}/{{name}}/status"))).then(|| json!({}));
-    let columns = table["columnDefinitions"].as_array().into_iter().flatten().filter_map(|column| {
+    let columns = items(&table["columnDefinitions"]).iter().filter_map(|column| {
         let (_, path) = column["description"].as_str()?.split_once(COLUMN_PATH)?;
         Some(json!({"jsonPath": path}))
     });

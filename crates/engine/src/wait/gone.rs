@@ -1,7 +1,7 @@
 //! Waiting until deleted objects are gone.
 
 use futures::{StreamExt, stream};
-use moorline_manifest::Meta;
+use moorline_manifest::{Meta, field::items};
 use serde_json::Value;
 
 use super::{Group, Sighting, Target};
@@ -74,7 +74,7 @@ async fn is_undefined(session: &Session, resource: &Resource) -> bool {
 fn hold(target: &Target, sighting: &Sighting) -> Option<String> {
     let Sighting::Present(object) = sighting else { return None };
     let finalizers: Vec<_> =
-        object.metadata()["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        items(&object.metadata()["finalizers"]).iter().filter_map(Value::as_str).collect();
     (object.uid() == target.live.uid()).then(|| match finalizers.as_slice() {
         [] if target.id.is_namespace() => format!(
             "its contents are still being deleted; `kubectl describe namespace {}` says which",

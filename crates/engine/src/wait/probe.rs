@@ -6,7 +6,7 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use moorline_manifest::{GroupKind, Meta};
+use moorline_manifest::{GroupKind, Meta, field::text};
 use moorline_status::{Parts, Rules, Trouble};
 use serde_json::Value;
 
@@ -177,7 +177,6 @@ impl Inspection {
 
 /// Sets and Machines are served in the same version as their owner.
 fn beside(owner: &Value, kind: &GroupKind) -> Resource {
-    let api_version =
-        if kind.group.is_empty() { "v1" } else { owner["apiVersion"].as_str().unwrap_or_default() };
+    let api_version = if kind.group.is_empty() { "v1" } else { text(&owner["apiVersion"]) };
     Resource::built_in(api_version, &kind.kind, &format!("{}s", kind.kind.to_lowercase()), true)
 }

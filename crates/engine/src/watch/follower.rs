@@ -19,14 +19,13 @@ use super::{
 };
 use crate::{
     ApiError,
-    api::{Detail, Page, Request},
+    api::{Detail, Pages, Request},
     discovery::Resource,
     session::Session,
 };
 
 /// So many names are asked for one by one, rather than listing a namespace that may be large.
 const FEW_NAMES: usize = 4;
-const PAGE_SIZE: &str = "500";
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 
@@ -189,7 +188,7 @@ impl Follower {
 
     async fn list(&self) -> Result<Listing, ApiError> {
         let Query { topic, namespace, selector, names } = &self.query;
-        let all = Request::list(&topic.resource, namespace, topic.detail).query("limit", PAGE_SIZE);
+        let all = Request::list(&topic.resource, namespace, topic.detail);
         let requests = match (selector, names) {
             (Some(selector), _) => vec![all.query("labelSelector", selector)],
             (None, Some(names)) if names.len() <= FEW_NAMES => {
@@ -206,18 +205,12 @@ impl Follower {
         Ok((objects.into_iter().flatten().collect(), earliest))
     }
 
-    async fn pages(&self, first: Request) -> Result<Listing, ApiError> {
-        let (mut objects, mut request) = (Vec::new(), first.clone());
-        loop {
-            let mut page: Page<Value> = self.session.call(&request).await?;
-            let version = page.metadata.resource_version.take().filter(|version| !version.is_empty());
-            let next = page.next().map(|token| first.clone().query("continue", token));
-            objects.extend(page.into_items().into_iter().filter(|object| self.query.wants(object)));
-            match next {
-                Some(next) => request = next,
-                None => return Ok((objects, version)),
-            }
+    async fn pages(&self, list: Request) -> Result<Listing, ApiError> {
+        let (mut pages, mut objects) = (Pages::of(list), Vec::new());
+        while let Some(page) = pages.next(&self.session).await? {
+            objects.extend(page.into_iter().filter(|object| self.query.wants(object)));
         }
+        Ok((objects, pages.into_version()))
     }
 
     /// Absence from a list by label proves nothing.

@@ -124,16 +124,29 @@ async fn a_failing_plugin_is_explained_without_its_output() {
     }
 }
 
-#[tokio::test]
-async fn a_plugin_that_hangs_is_given_up() {
-    let (mut config, directory) = (kubeconfig(testing::shared()), TempDir::new().unwrap());
-    config["users"][0]["user"] = plugin(&directory, "exec sleep 3600");
-    let path = directory.path().join("config");
-    fs::write(&path, config.to_string()).unwrap();
-    let mut options = Options::for_file(path);
-    options.plugin_timeout = Some(Duration::from_secs(1));
-    let error = Connection::open(&options).await.unwrap_err();
-    assert!(!error.is_usage() && error.to_string().contains("sh gave none within 1 s"), "{error}");
+#[test]
+fn a_plugin_that_hangs_or_prints_without_end_is_given_up() {
+    testing::capped(256, || {
+        for (script, seconds, words) in [
+            ("exec sleep 3600", 1, "sh gave none within 1 s"),
+            ("exec yes", 60, "more than the limit of 1 MiB"),
+            ("exec yes >&2", 60, "more than the limit of 1 MiB"),
+        ] {
+            let directory = TempDir::new().unwrap();
+            let config = json!({
+                "current-context": "a",
+                "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+                "clusters": [{"name": "a", "cluster": {"server": "https://127.0.0.1:1"}}],
+                "users": [{"name": "a", "user": plugin(&directory, script)}],
+            });
+            let path = directory.path().join("config");
+            fs::write(&path, config.to_string()).unwrap();
+            let mut options = Options::for_file(path);
+            options.plugin_timeout = Some(Duration::from_secs(seconds));
+            let error = testing::block_on(Connection::open(&options)).unwrap_err();
+            assert!(!error.is_usage() && error.to_string().contains(words), "{error}");
+        }
+    });
 }
 
 #[tokio::test]

@@ -1,10 +1,10 @@
 //! The write that moves one object to its CRD's storage version.
 
-use moorline_manifest::Meta;
+use moorline_manifest::{Meta, field::items};
 use serde_json::{Value, json};
 
 use super::{readable_version, storage_version, stored_versions};
-use crate::{fields::set, kinds::items};
+use crate::fields::set;
 
 /// The merge patch that leaves `object` with no trace of the old versions of `crd`, if it may have any.
 ///
@@ -22,7 +22,7 @@ pub fn migration_patch(crd: &Value, object: &Value) -> Option<Value> {
 pub fn managers_patch(object: &Value, current: &str, is_old: impl Fn(&str) -> bool) -> Option<Value> {
     let before = &object.metadata()["managedFields"];
     let mut entries: Vec<Value> = Vec::new();
-    for mut entry in items(before).cloned() {
+    for mut entry in items(before).iter().cloned() {
         if entry["apiVersion"].as_str().is_some_and(&is_old) {
             entry["apiVersion"] = current.into();
         }
@@ -37,7 +37,7 @@ pub fn managers_patch(object: &Value, current: &str, is_old: impl Fn(&str) -> bo
             _ => entries.push(entry),
         }
     }
-    items(before).ne(&entries).then(
+    items(before).iter().ne(&entries).then(
         || json!({"metadata": {"resourceVersion": object.resource_version(), "managedFields": entries}}),
     )
 }

@@ -12,7 +12,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use migration::{managers_patch, migration_patch};
-use moorline_manifest::Meta;
+use moorline_manifest::{
+    Meta,
+    field::{items, text},
+};
 pub use narrowing::Narrowing;
 
 /// The difference between a live CRD and the one about to replace it.
@@ -84,7 +87,7 @@ fn served_versions(crd: &Value) -> impl Iterator<Item = &str> {
 
 /// The versions in which a live CRD's objects may still be stored.
 pub fn stored_versions(crd: &Value) -> impl Iterator<Item = &str> {
-    crd["status"]["storedVersions"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    items(&crd["status"]["storedVersions"]).iter().filter_map(Value::as_str)
 }
 
 /// The served version that takes the least conversion to read.
@@ -94,7 +97,7 @@ pub fn readable_version(crd: &Value) -> Option<&str> {
 
 /// Whether the server has accepted a live CRD, so that it may have objects.
 pub fn is_established(crd: &Value) -> bool {
-    let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = items(&crd["status"]["conditions"]).iter();
     conditions.any(|it| it["type"] == "Established" && it["status"] == "True")
 }
 
@@ -124,7 +127,7 @@ fn rejections(live: &Value, new: &Value) -> Vec<String> {
 }
 
 fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
-    crd["spec"]["versions"].as_array().into_iter().flatten()
+    items(&crd["spec"]["versions"]).iter()
 }
 
 fn storage(crd: &Value) -> Option<&Value> {
@@ -132,7 +135,7 @@ fn storage(crd: &Value) -> Option<&Value> {
 }
 
 fn name_of(version: &Value) -> &str {
-    version["name"].as_str().unwrap_or_default()
+    text(&version["name"])
 }
 
 /// Whether a webhook converts a CRD's objects. Without one, only their `apiVersion` changes.

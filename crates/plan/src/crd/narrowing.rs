@@ -5,6 +5,7 @@ use std::{
     fmt,
 };
 
+use moorline_manifest::field::items;
 use regex::Regex;
 use serde_json::Value;
 
@@ -75,7 +76,7 @@ impl Rule {
             Self::Matches(Pattern(regex)) => value.as_str().is_some_and(|text| !regex.is_match(text)),
             Self::Unique(keys) => {
                 let mut seen = HashSet::new();
-                !value.as_array().into_iter().flatten().all(|item| match keys.as_slice() {
+                !items(value).iter().all(|item| match keys.as_slice() {
                     [] => seen.insert(vec![item]),
                     keys => seen.insert(keys.iter().map(|key| &item[key]).collect()),
                 })

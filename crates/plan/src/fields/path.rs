@@ -1,9 +1,7 @@
 //! Paths to fields, as the server and people write them: `.spec.containers[name="web"].ports[0]`.
 
-use moorline_manifest::pointer_token;
+use moorline_manifest::{field::items, pointer_token};
 use serde_json::Value;
-
-use crate::kinds::items;
 
 /// One step of a JSON pointer.
 pub(crate) fn escape(key: &str) -> String {
@@ -49,7 +47,8 @@ fn step<'v, 'p>(value: &'v Value, path: &'p str) -> Option<(String, &'v Value, &
         if let Some(field) = value.get(key) {
             return Some((escape(key), field, rest));
         }
-        let index = inside.parse().ok().or_else(|| items(value).position(|item| has_keys(item, inside)))?;
+        let index =
+            inside.parse().ok().or_else(|| items(value).iter().position(|item| has_keys(item, inside)))?;
         return Some((usize::to_string(&index), value.get(index)?, rest));
     }
     // Keys hold dots too, so the object has to say where one ends.

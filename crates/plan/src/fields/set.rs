@@ -1,8 +1,7 @@
 //! Sets of fields, as `managedFields` writes them: `f:name` for a field, `k:{...}` for a keyed item.
 
+use moorline_manifest::field::items;
 use serde_json::{Map, Value, json};
-
-use crate::kinds::items;
 
 pub(crate) fn children(set: &Value) -> impl Iterator<Item = (&String, &Value)> {
     set.as_object().into_iter().flatten().filter(|(key, _)| *key != ".")
@@ -73,7 +72,7 @@ pub(crate) fn names_item(key: &str, item: &Value) -> bool {
 pub(crate) fn select<'a>(parent: &'a Value, key: &str) -> Option<&'a Value> {
     match key.strip_prefix("f:") {
         Some(name) => parent.get(name),
-        None => items(parent).find(|item| names_item(key, item)),
+        None => items(parent).iter().find(|item| names_item(key, item)),
     }
 }
 

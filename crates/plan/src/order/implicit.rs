@@ -2,21 +2,20 @@
 
 use std::collections::HashMap;
 
-use moorline_manifest::{GroupKind, Meta, ObjectId};
+use moorline_manifest::{
+    GroupKind, Meta, ObjectId,
+    field::{items, text},
+};
 use serde_json::Value;
 
 use crate::{
     Desired,
-    kinds::{self, RBAC, items},
+    kinds::{self, RBAC},
 };
 
 /// The kind that a CustomResourceDefinition defines.
 pub fn defined_kind(crd: &Value) -> GroupKind {
     GroupKind::new(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["kind"]))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// The input, indexed by what objects look each other up by.
@@ -46,7 +45,7 @@ impl<'a> Needs<'a> {
                 needs.crds.insert(defined_kind(object), index);
             } else if kinds::is_binding(id) {
                 for subject in
-                    items(&object["subjects"]).filter(|subject| subject["kind"] == "ServiceAccount")
+                    items(&object["subjects"]).iter().filter(|subject| subject["kind"] == "ServiceAccount")
                 {
                     let namespace = subject["namespace"].as_str().unwrap_or(&id.namespace);
                     let account = ObjectId::new("", "ServiceAccount", namespace, text(&subject["name"]));
@@ -82,7 +81,8 @@ impl<'a> Needs<'a> {
             named.push(account);
             named.extend(named_by_pod(&id.namespace, &pod["spec"]));
         } else if kinds::extends_api_server(id) {
-            let webhooks = items(&object["webhooks"]).map(|webhook| &webhook["clientConfig"]["service"]);
+            let webhooks =
+                items(&object["webhooks"]).iter().map(|webhook| &webhook["clientConfig"]["service"]);
             found.extend(
                 webhooks.chain([&object["spec"]["service"]]).flat_map(|service| self.backend(service)),
             );
@@ -115,8 +115,9 @@ impl<'a> Needs<'a> {
 }
 
 fn named_by_pod(namespace: &str, spec: &Value) -> Vec<ObjectId> {
-    let claims =
-        items(&spec["volumes"]).filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+    let claims = items(&spec["volumes"])
+        .iter()
+        .filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
     let mut named = kinds::config_of_pod(namespace, spec);
     named.extend(claims.map(|name| ObjectId::new("", "PersistentVolumeClaim", namespace, name)));
     named.extend(

@@ -3,13 +3,16 @@
 //! An apply removes only fields that our entry lists. So a field that has to go is first moved into
 //! that entry, and one that has to stay is first taken out of it.
 
+use moorline_manifest::{
+    LAST_APPLIED,
+    field::{items, text},
+};
 use serde_json::{Map, Value, json, value::to_raw_value};
 
 use super::set;
 use crate::{
     APP_LABEL, App, Live,
     app::MANAGER_PREFIX,
-    kinds::items,
     live::FieldsEntry,
     owner::{MARKS, Place},
 };
@@ -38,7 +41,7 @@ const APPLIERS: [&str; 15] = [
 
 /// Annotations in which other tools keep their books, some with a copy of the whole manifest.
 pub(crate) const BOOKKEEPING: [&str; 5] = [
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "kapp.k14s.io/identity",
     "kapp.k14s.io/original",
     "kapp.k14s.io/original-diff",
@@ -189,7 +192,7 @@ impl<'a> Handover<'a> {
         let mut ours = self.live.entry_of(self.app).cloned().unwrap_or_else(|| FieldsEntry {
             manager: self.app.field_manager().to_owned(),
             operation: "Apply".to_owned(),
-            api_version: self.body["apiVersion"].as_str().unwrap_or_default().to_owned(),
+            api_version: text(&self.body["apiVersion"]).to_owned(),
             fields_type: "FieldsV1".to_owned(),
             ..FieldsEntry::default()
         });
@@ -275,7 +278,7 @@ fn lacks_item(wanted: &Value, held: &Value, sample_key: &str) -> bool {
     let same = |wanted: &Value, held: &Value| {
         names.keys().all(|name| wanted.get(name).is_none_or(|key| *key == held[name]))
     };
-    items(wanted).any(|wanted| !items(held).any(|held| same(wanted, held)))
+    items(wanted).iter().any(|wanted| !items(held).iter().any(|held| same(wanted, held)))
 }
 
 /// The server leaves out what is empty, so only a field with content can be missed.

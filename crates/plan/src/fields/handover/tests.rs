@@ -6,7 +6,7 @@ const US: &str = "moorline:inv.shop";
 /// Each manager that is left after the patch, with its fields.
 fn owners(handover: &Handover) -> Value {
     let patch = handover.patch().unwrap();
-    let entries = items(&patch["metadata"]["managedFields"]);
+    let entries = items(&patch["metadata"]["managedFields"]).iter();
     entries.map(|entry| (entry["manager"].as_str().unwrap(), entry["fieldsV1"].clone())).collect()
 }
 

@@ -55,6 +55,7 @@ impl Relay {
             method: head.method,
             path: head.uri.path().to_owned(),
             query: head.uri.query().unwrap_or_default().to_owned(),
+            version: head.version,
             headers: head.headers,
             body: content.collect().await.map_err(io::Error::other)?.to_bytes(),
         };

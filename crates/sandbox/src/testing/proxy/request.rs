@@ -1,7 +1,7 @@
 use std::fmt;
 
 use bytes::Bytes;
-use http::{HeaderMap, Method};
+use http::{HeaderMap, Method, Version};
 use serde_json::Value;
 
 /// A request that reached a [`Proxy`](super::Proxy).
@@ -14,6 +14,8 @@ pub struct Request {
     pub path: String,
     /// The query, without the `?`, still percent-encoded.
     pub query: String,
+    /// The version of HTTP.
+    pub version: Version,
     /// The headers.
     pub headers: HeaderMap,
     /// The body.
@@ -79,6 +81,7 @@ mod tests {
                 method: method.parse().unwrap(),
                 path: path.to_owned(),
                 query: query.to_owned(),
+                version: Version::HTTP_2,
                 headers: HeaderMap::new(),
                 body: body.into(),
             };

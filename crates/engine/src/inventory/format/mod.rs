@@ -1,13 +1,21 @@
 //! The inventory as it is stored. `docs/inventory.md` describes it, and released versions stay readable.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    io::{Read, Write},
+    iter,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jiff::Timestamp;
 use moorline_manifest::ObjectId;
-use moorline_plan::{App, Digest, Member, Members, Metadata};
-use serde::{Deserialize, Serialize};
+use moorline_plan::{App, Digest, Members, Metadata};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{SeqAccess, Visitor},
+};
 use serde_json::{Value, json};
 
 const VERSION: &str = "1";
@@ -21,8 +29,9 @@ pub(super) const REVISION_LABEL: &str = "moorline.dev/inventory-revision";
 
 /// A ConfigMap holds 1 MiB.
 const PART_SIZE: usize = 768 * 1024;
-/// Room for about two million members, and an end to a list that was crafted to unpack without one.
-const MAX_UNPACKED: u64 = 512 * 1024 * 1024;
+/// With the next, an end to a list that was crafted to unpack without one.
+const MAX_MEMBERS: usize = 500_000;
+const MAX_UNPACKED: usize = 256 << 20;
 
 /// Everything in an inventory but its members.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +81,8 @@ pub(super) enum Fault {
     MissingPart(String),
     #[error("its {0} is damaged; {REMEDY}")]
     Damaged(&'static str),
+    #[error("its member list passes the limit of {MAX_MEMBERS} members or {} MiB; split the app", MAX_UNPACKED >> 20)]
+    TooLarge,
 }
 
 const REMEDY: &str = "restore it from a backup, or delete the inventory and apply again, which adopts \
@@ -125,8 +136,8 @@ pub(super) struct Written {
 
 /// Lays out `members`, and completes `state` to match. Part names are new in each write, so that
 /// replacing the head switches to all of them at once.
-pub(super) fn lay_out(app: &App, state: &mut State, members: &Members) -> Written {
-    let packed = pack(members);
+pub(super) fn lay_out(app: &App, state: &mut State, members: &Members) -> Result<Written, Fault> {
+    let packed = pack(members)?;
     let mut chunks = packed.chunks(PART_SIZE);
     let first = chunks.next().unwrap_or_default();
     let unique = fastrand::u32(..);
@@ -148,22 +159,26 @@ pub(super) fn lay_out(app: &App, state: &mut State, members: &Members) -> Writte
     };
     let mut head = config_map(&head_name(app), "head", first);
     head["data"] = head_data(state);
-    Written {
+    Ok(Written {
         head,
         parts: state.parts.iter().zip(chunks).map(|(name, chunk)| config_map(name, "part", chunk)).collect(),
-    }
+    })
 }
 
 pub(super) fn head_data(state: &State) -> Value {
     json!({"format": VERSION, "state": serde_json::to_string(state).unwrap_or_default()})
 }
 
-fn pack(members: &Members) -> Vec<u8> {
+/// Refuses what [`unpack`] would.
+fn pack(members: &Members) -> Result<Vec<u8>, Fault> {
     let rows: Vec<_> =
         members.iter().map(|(id, member)| (&id.group, &id.kind, &id.namespace, &id.name, member)).collect();
+    let text = serde_json::to_vec(&rows).unwrap_or_default();
+    if rows.len() > MAX_MEMBERS || text.len() >= MAX_UNPACKED {
+        return Err(Fault::TooLarge);
+    }
     let mut packer = GzEncoder::new(Vec::new(), Compression::new(2));
-    let written = std::io::Write::write_all(&mut packer, &serde_json::to_vec(&rows).unwrap_or_default());
-    written.and_then(|()| packer.finish()).unwrap_or_default()
+    Ok(packer.write_all(&text).and_then(|()| packer.finish()).unwrap_or_default())
 }
 
 /// Reads the members from the head's chunk and the parts' chunks, joined.
@@ -172,64 +187,39 @@ pub(super) fn unpack(state: &State, packed: &[u8]) -> Result<Members, Fault> {
     if state.checksum != Some(Digest::of_bytes(packed)) {
         return Err(damaged());
     }
-    let text = std::io::BufReader::new(GzDecoder::new(packed).take(MAX_UNPACKED));
-    let rows: Vec<(String, String, String, String, Member)> =
-        serde_json::from_reader(text).map_err(|_| damaged())?;
-    let members: Members = (rows.into_iter())
-        .map(|(group, kind, namespace, name, member)| (ObjectId { group, kind, namespace, name }, member))
-        .collect();
-    if members.len() == state.members { Ok(members) } else { Err(damaged()) }
+    if state.members > MAX_MEMBERS {
+        return Err(Fault::TooLarge);
+    }
+    let mut text = Vec::new();
+    GzDecoder::new(packed).take(MAX_UNPACKED as u64).read_to_end(&mut text).map_err(|_| damaged())?;
+    if text.len() >= MAX_UNPACKED {
+        return Err(Fault::TooLarge);
+    }
+    members_in(&text, state.members).ok_or_else(damaged)
+}
+
+fn members_in(text: &[u8], count: usize) -> Option<Members> {
+    let mut json = serde_json::Deserializer::from_slice(text);
+    let members = json.deserialize_seq(Rows(count)).ok()?;
+    (json.end().is_ok() && members.len() == count).then_some(members)
+}
+
+/// Reads at most this many rows, so that a list with more is refused before it is in memory.
+struct Rows(usize);
+
+impl<'de> Visitor<'de> for Rows {
+    type Value = Members;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of members")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut rows: A) -> Result<Members, A::Error> {
+        let member =
+            |(group, kind, namespace, name, member)| (ObjectId { group, kind, namespace, name }, member);
+        iter::from_fn(|| rows.next_element().transpose()).take(self.0).map(|row| row.map(member)).collect()
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use std::io::Write;
-
-    use fastrand::Rng;
-
-    use super::*;
-
-    fn mutated(rng: &mut Rng, text: &str) -> Vec<u8> {
-        const PIECES: [&str; 10] =
-            ["null", "[", "]", "{", "\"", ",", "-1", "1e999", "\\ud800", "99999999999999999999"];
-        let mut bytes = text.as_bytes().to_vec();
-        for _ in 0..rng.usize(1..4) {
-            let start = rng.usize(..=bytes.len());
-            let span = start..bytes.len().min(start + rng.usize(..12));
-            let piece = rng
-                .choice(PIECES)
-                .filter(|_| rng.bool())
-                .map_or_else(|| vec![rng.u8(..)], |piece| piece.into());
-            bytes.splice(span, piece);
-        }
-        bytes
-    }
-
-    /// `MOORLINE_INVENTORY_SEEDS` sets a longer run. The checksum is made to match, so that the parser is reached.
-    #[test]
-    fn a_mutated_inventory_is_read_whole_or_not_at_all() {
-        let fixture: Value =
-            serde_json::from_str(include_str!("../../tests/fixtures/inventory-v1.json")).unwrap();
-        let (list, state) =
-            (fixture["members"].to_string(), fixture["stored"]["data"]["state"].as_str().unwrap());
-        let seeds = std::env::var("MOORLINE_INVENTORY_SEEDS").map_or(2_000, |count| count.parse().unwrap());
-        let mut read = 0;
-        for seed in 0..seeds {
-            let mut rng = Rng::with_seed(seed);
-            let mut packer = GzEncoder::new(Vec::new(), Compression::none());
-            packer.write_all(&mutated(&mut rng, &list)).unwrap();
-            let packed = packer.finish().unwrap();
-            let stored =
-                serde_json::from_slice(&mutated(&mut rng, state)).or_else(|_| serde_json::from_str(state));
-            let mut state = State { checksum: Some(Digest::of_bytes(&packed)), ..stored.unwrap() };
-
-            let Ok(members) = unpack(&state, &packed) else { continue };
-            assert_eq!(members.len(), state.members, "seed {seed}");
-            let again = pack(&members);
-            state.checksum = Some(Digest::of_bytes(&again));
-            assert_eq!(unpack(&state, &again).unwrap(), members, "seed {seed}");
-            read += 1;
-        }
-        assert!(read > 0 && read < seeds);
-    }
-}
+mod tests;
