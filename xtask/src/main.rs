@@ -3,7 +3,6 @@
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "tables go to stdout, and progress to stderr")]
 
 mod bench;
-mod bench_stacks;
 mod binary;
 mod conformance;
 mod dist;
@@ -14,14 +13,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Time `moorline apply` against kubectl, Helm and the floor
+    /// Time moorline against kubectl, Helm, kustomize and the floor
     Bench(bench::Args),
-    /// Time `moorline render` against kustomize
-    BenchKustomize(bench::kustomize::Args),
     /// Pack the binary, completions and man pages into a release archive
     Dist(dist::Args),
-    /// Time the controller of template stacks against bare runs of Helm
-    BenchStacks(bench_stacks::Args),
     /// Compare rendering with the tools that it imitates
     Conformance(conformance::Args),
 }
@@ -30,9 +25,7 @@ enum Task {
 async fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(args) => bench::run(args).await,
-        Task::BenchKustomize(args) => bench::kustomize::run(args).await,
         Task::Dist(args) => dist::run(args),
-        Task::BenchStacks(args) => bench_stacks::run(args).await,
         Task::Conformance(args) => conformance::run(&args).await,
     }
 }

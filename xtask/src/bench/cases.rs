@@ -1,21 +1,14 @@
 //! The cases that run on an API server with no controllers.
 
-use std::time::Duration;
-
-use anyhow::{Result, ensure};
-use moorline_sandbox::Access;
-use moorline_sandbox::testing::{Proxy, SlowLink};
+use anyhow::Result;
 
 use super::Bench;
 use super::report::{Samples, ratio, table, time};
 use super::tool::{Arena, Tool};
+use super::trial::{FIRST, Link, ONE_CHANGED, Trial, UNCHANGED};
+use super::tuning::Tuning;
 use super::workload::Workload;
 
-const FIRST: &str = "First apply";
-const UNCHANGED: &str = "Nothing changed";
-const ONE_CHANGED: &str = "One object changed";
-
-const ROUND_TRIP: Duration = Duration::from_millis(20);
 const LARGE_FACTOR: usize = 10;
 const CROWD_FACTOR: usize = 50;
 const SMALL_APP: usize = 10;
@@ -24,24 +17,19 @@ const SMALL_RUNS: u32 = 5;
 
 pub(super) async fn near(bench: &Bench) -> Result<String> {
     let title = format!("{} objects", bench.objects);
-    against_peers(bench, &title, &[FIRST, UNCHANGED, ONE_CHANGED], None).await
+    against_peers(bench, &title, &[FIRST, UNCHANGED, ONE_CHANGED], Link::Loopback).await
 }
 
 pub(super) async fn far(bench: &Bench) -> Result<String> {
-    let title = format!("{} objects, {} ms round trip", bench.objects, ROUND_TRIP.as_millis());
-    against_peers(bench, &title, &[FIRST, UNCHANGED], Some(ROUND_TRIP)).await
+    let title = format!("{} objects, {}", bench.objects, Link::Far);
+    against_peers(bench, &title, &[FIRST, UNCHANGED], Link::Far).await
 }
 
-async fn against_peers(
-    bench: &Bench,
-    title: &str,
-    steps: &[&'static str],
-    round_trip: Option<Duration>,
-) -> Result<String> {
+async fn against_peers(bench: &Bench, title: &str, steps: &[&'static str], link: Link) -> Result<String> {
     let mut samples = Samples::default();
     for _ in 0..bench.rounds {
         for &tool in [Tool::Moorline].iter().chain(&bench.peers) {
-            let trial = Trial { tool, size: bench.objects, round_trip, steps };
+            let trial = Trial { tool, size: bench.objects, link, tuning: Tuning::Default, steps };
             trial.run(bench, &tool.to_string(), &mut samples).await?;
         }
     }
@@ -65,7 +53,13 @@ pub(super) async fn large(bench: &Bench) -> Result<String> {
     let mut samples = Samples::default();
     for _ in 0..bench.rounds {
         for size in [small, large] {
-            let trial = Trial { tool: Tool::Moorline, size, round_trip: None, steps: &steps };
+            let trial = Trial {
+                tool: Tool::Moorline,
+                size,
+                link: Link::Loopback,
+                tuning: Tuning::Default,
+                steps: &steps,
+            };
             trial.run(bench, &label(size), &mut samples).await?;
         }
     }
@@ -107,39 +101,4 @@ fn compare(samples: &Samples, step: &'static str, labels: [&str; 2]) -> Vec<(Str
     let [base, other] = labels.map(|label| samples.median(step, label));
     let cells = [(labels[0], time(base)), (labels[1], time(other)), ("Ratio", ratio(other, base))];
     cells.map(|(heading, cell)| (heading.to_owned(), cell)).into()
-}
-
-/// One tool's turn in one round, on a cluster of its own.
-struct Trial<'a> {
-    tool: Tool,
-    size: usize,
-    round_trip: Option<Duration>,
-    steps: &'a [&'static str],
-}
-
-impl Trial<'_> {
-    async fn run(&self, bench: &Bench, label: &str, samples: &mut Samples) -> Result<()> {
-        let arena = Arena::bare(bench).await?;
-        let link = self.round_trip.map(|round_trip| SlowLink::new(&arena.sandbox, round_trip));
-        let access: &Access = link.as_deref().unwrap_or(&arena.sandbox);
-        let mut workload = Workload::new("bench", self.size)?;
-        workload.write()?;
-        arena.warm_up(self.tool, access).await?;
-
-        // The floor of a run with nothing to do is no request at all.
-        for &step in self.steps.iter().filter(|step| **step == FIRST || self.tool != Tool::Floor) {
-            if step == ONE_CHANGED {
-                workload.each("ConfigMap").take(1).for_each(|map| map["data"]["LOG_LEVEL"] = "debug".into());
-                workload.write()?;
-            }
-            samples.add(step, label, arena.apply(self.tool, &workload, access)?);
-        }
-        arena.verify(&workload).await?;
-        if self.tool == Tool::Moorline {
-            let proxy = Proxy::new(&arena.sandbox);
-            arena.apply(self.tool, &workload, &proxy)?;
-            ensure!(proxy.writes().is_empty(), "a run with nothing to do wrote: {:#?}", proxy.writes());
-        }
-        Ok(())
-    }
 }

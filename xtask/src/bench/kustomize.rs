@@ -1,4 +1,4 @@
-//! `cargo xtask bench-kustomize`: `moorline render` beside `kustomize build`, each as a whole process.
+//! `moorline render` beside `kustomize build`, each as a whole process.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,42 +6,25 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use moorline_sandbox::programs::{Program, Store};
 
+use super::Bench;
 use super::report::{self, Samples};
 use super::timing::{isolated, measure};
 use super::workload::Workload;
-use crate::binary::Binary;
 
 const SMALL: &str = "Prefix and selector labels";
 const LARGE: &str = "The same, 10 times the objects";
 const GIVEN: &str = "The given kustomization";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// A further kustomization to time, such as that of kube-prometheus. It should have no remote base
-    directory: Option<PathBuf>,
-
-    /// How often each measurement is taken
-    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
-    rounds: u32,
-
-    /// The size of the generated kustomization
-    #[arg(long, default_value_t = 2000)]
-    objects: usize,
-
-    #[command(flatten)]
-    binary: Binary,
-}
-
-pub(crate) async fn run(args: Args) -> Result<()> {
-    let (moorline, kustomize) = (args.binary.get()?, Store::from_env().fetch(Program::Kustomize).await?);
-    let (small, large) = (workload(args.objects)?, workload(10 * args.objects)?);
+pub(super) async fn run(bench: &Bench, given: Option<&Path>) -> Result<String> {
+    let (size, kustomize) = (2 * bench.objects, Store::from_env().fetch(Program::Kustomize).await?);
+    let (small, large) = (workload(size)?, workload(10 * size)?);
     let mut cases = vec![(SMALL, small.manifests()), (LARGE, large.manifests())];
-    cases.extend(args.directory.map(|directory| (GIVEN, directory)));
+    cases.extend(given.map(|directory| (GIVEN, directory.to_owned())));
 
     let (home, mut samples) = (tempfile::tempdir()?, Samples::default());
-    for _ in 0..args.rounds {
+    for _ in 0..bench.rounds {
         for (case, directory) in &cases {
-            let mut render = isolated(&moorline, home.path());
+            let mut render = isolated(&bench.moorline, home.path());
             let ours = measure(
                 render.env("MOORLINE_KUSTOMIZE", "builtin").args(["render", "--raw", "-k"]).arg(directory),
             )?;
@@ -73,11 +56,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         ];
         (case, cells.map(|(heading, cell)| (heading.to_owned(), cell)).into())
     };
-    println!(
-        "{}",
-        report::table(&format!("{} objects", args.objects), &cases.iter().map(row).collect::<Vec<_>>())
-    );
-    Ok(())
+    Ok(report::table(&format!("{size} objects"), &cases.iter().map(row).collect::<Vec<_>>()))
 }
 
 fn workload(size: usize) -> Result<Workload> {

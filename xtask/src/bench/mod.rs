@@ -3,11 +3,14 @@
 mod cases;
 mod daemon;
 mod floor;
-pub(crate) mod kustomize;
+mod kustomize;
 mod ready;
 mod report;
+mod stacks;
 mod timing;
 mod tool;
+mod trial;
+mod tuning;
 mod workload;
 
 use std::path::PathBuf;
@@ -36,6 +39,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     without: Vec<Tool>,
 
+    /// One more kustomization for the case `kustomize`. It should have no remote base
+    #[arg(long, value_name = "DIR")]
+    kustomization: Option<PathBuf>,
+
     #[command(flatten)]
     binary: Binary,
 }
@@ -46,6 +53,8 @@ enum Case {
     Near,
     /// First apply and nothing changed, at a 20 ms round trip
     Far,
+    /// Each choice about the connection beside its alternative, over three links
+    Tuning,
     /// Time and peak memory at 10 times the size
     Large,
     /// A 10-object app in an empty cluster and in a full one
@@ -58,6 +67,10 @@ enum Case {
     Soak,
     /// The daemon's requests and watches for each app
     Cost,
+    /// Rendering a kustomization of twice `--objects`, and one 10 times as large
+    Kustomize,
+    /// The controller of template stacks, with claims that have `--objects` children in all
+    Stacks,
 }
 
 /// What every case needs.
@@ -84,12 +97,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         let table = match case {
             Case::Near => cases::near(&bench).await?,
             Case::Far => cases::far(&bench).await?,
+            Case::Tuning => tuning::run(&bench).await?,
             Case::Large => cases::large(&bench).await?,
             Case::Crowded => cases::crowded(&bench).await?,
             Case::Ready => ready::run(&bench).await?,
             Case::Fleet => daemon::fleet(&bench).await?,
             Case::Soak => daemon::soak(&bench).await?,
             Case::Cost => daemon::cost(&bench).await?,
+            Case::Kustomize => kustomize::run(&bench, args.kustomization.as_deref()).await?,
+            Case::Stacks => stacks::run(&bench).await?,
         };
         println!("{table}");
     }

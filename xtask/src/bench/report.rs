@@ -22,8 +22,8 @@ impl Samples {
 
     /// The highest of all rounds.
     pub(super) fn peak_memory(&self, step: &'static str, contender: impl fmt::Display) -> String {
-        let peak = self.of(step, contender).map(|sample| sample.peak_kib).max();
-        peak.map(|kib| format!("{} MiB", kib.div_ceil(1024))).unwrap_or_default()
+        let peak = self.of(step, contender).map(|sample| sample.peak_mib).max();
+        peak.map(|mib| format!("{mib} MiB")).unwrap_or_default()
     }
 
     fn of(&self, step: &'static str, contender: impl fmt::Display) -> impl Iterator<Item = &Sample> {

@@ -14,7 +14,7 @@ const MEMORY_INTERVAL: Duration = Duration::from_millis(10);
 pub(super) struct Sample {
     pub(super) time: Duration,
     pub(super) ended: Instant,
-    pub(super) peak_kib: u64,
+    pub(super) peak_mib: u64,
     pub(super) stdout: String,
 }
 
@@ -34,7 +34,7 @@ pub(super) fn measure(command: &mut Command) -> Result<Sample> {
     let memory = thread::spawn(move || {
         let mut peak = 0;
         while exited.recv_timeout(MEMORY_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            peak = peak.max(memory_kib(pid, "VmHWM").unwrap_or_default());
+            peak = peak.max(memory_mib(pid, "VmHWM").unwrap_or_default());
         }
         peak
     });
@@ -44,11 +44,12 @@ pub(super) fn measure(command: &mut Command) -> Result<Sample> {
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
     ensure!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
-    Ok(Sample { time: ended - start, ended, peak_kib: memory.join().unwrap_or_default(), stdout })
+    Ok(Sample { time: ended - start, ended, peak_mib: memory.join().unwrap_or_default(), stdout })
 }
 
 /// `getrusage` will not do: a child's figure there starts from its parent's.
-pub(super) fn memory_kib(pid: u32, field: &str) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
+pub(super) fn memory_mib(pid: u32, field: &str) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+    Ok(kib.context("the process has ended")?.parse::<u64>()?.div_ceil(1024))
 }

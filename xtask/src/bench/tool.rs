@@ -10,6 +10,7 @@ use moorline_sandbox::{Access, Options, Sandbox};
 use tempfile::TempDir;
 
 use super::timing::{Sample, isolated, measure};
+use super::tuning::Tuning;
 use super::workload::Workload;
 use super::{Bench, floor};
 
@@ -43,13 +44,19 @@ impl fmt::Display for Tool {
 /// A sandbox, and a home directory for the tools' caches.
 pub(super) struct Arena<'a> {
     pub(super) sandbox: Sandbox,
+    pub(super) tuning: Tuning,
     bench: &'a Bench,
     home: TempDir,
 }
 
 impl<'a> Arena<'a> {
     pub(super) async fn new(bench: &'a Bench, options: Options) -> Result<Self> {
-        Ok(Self { sandbox: Sandbox::start(options).await?, bench, home: tempfile::tempdir()? })
+        Ok(Self {
+            sandbox: Sandbox::start(options).await?,
+            tuning: Tuning::Default,
+            bench,
+            home: tempfile::tempdir()?,
+        })
     }
 
     /// An API server with no controllers.
@@ -91,6 +98,7 @@ impl<'a> Arena<'a> {
         let mut command = isolated(&self.bench.moorline, self.home.path());
         command.args(["apply", "--app", &workload.name, "--kubeconfig"]).arg(access.kubeconfig());
         command.arg("-f").arg(workload.manifests());
+        self.tuning.edit_command(&mut command);
         command
     }
 

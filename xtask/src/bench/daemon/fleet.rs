@@ -14,7 +14,7 @@ use moorline_sandbox::{Access, Options, Sandbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::bench::timing::{isolated, measure, memory_kib};
+use crate::bench::timing::{isolated, measure, memory_mib};
 use crate::bench::workload::service;
 use crate::bench::{Bench, floor};
 use crate::binary::output;
@@ -179,7 +179,7 @@ impl Daemon {
     }
 
     pub(super) fn memory_mib(&self, field: &str) -> Result<u64> {
-        Ok(memory_kib(self.child.id(), field).context("the daemon has ended")?.div_ceil(1024))
+        memory_mib(self.child.id(), field)
     }
 }
 

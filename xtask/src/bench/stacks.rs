@@ -16,30 +16,26 @@ use moorline_sandbox::{Options, Sandbox};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::binary::{Binary, output, workspace};
+use super::Bench;
+use super::report::{median, ratio, table, time};
+use super::timing::memory_mib;
+use crate::binary::{output, workspace};
 
+const CHILDREN: [&str; 2] = ["settings", "extra"];
 const LATENCY_SAMPLES: usize = 15;
 /// As many as the controller has workers.
 const HELM_AT_ONCE: usize = 8;
 const PATIENCE: Duration = Duration::from_secs(20 * 60);
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// The number of claims, of two children each
-    #[arg(long, default_value_t = 500)]
-    claims: usize,
-    #[command(flatten)]
-    binary: Binary,
-}
-
-pub(crate) async fn run(args: Args) -> Result<()> {
-    let (moorline, helm) = (args.binary.get()?, Store::from_env().fetch(Program::Helm3).await?);
+/// One round only, since it is long.
+pub(super) async fn run(bench: &Bench) -> Result<String> {
+    let (count, helm) = (bench.objects / CHILDREN.len(), Store::from_env().fetch(Program::Helm3).await?);
     let stack = workspace().join("crates/stacks/tests/sample-stack");
-    let bare = bare_helm(&helm, &stack.join("resources"), args.claims).await?;
+    let bare = bare_helm(&helm, &stack.join("resources"), count).await?;
 
     let sandbox = Sandbox::start(Options::default().controllers(false)).await?;
     let command = |verb| {
-        let mut command = Command::new(&moorline);
+        let mut command = Command::new(&bench.moorline);
         command.args(["stack", verb, "--kubeconfig"]).arg(sandbox.kubeconfig());
         command.env("PATH", helm.with_file_name("")).kill_on_drop(true);
         command
@@ -56,28 +52,26 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         let mut latencies = Vec::new();
         for index in 0..LATENCY_SAMPLES {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            latencies.push(claims.time_to_children(&format!("single-{index}")).await?.as_millis());
+            latencies.push(claims.time_to_children(&format!("single-{index}")).await?);
         }
-        latencies.sort();
-        anyhow::Ok((latencies, claims.time_to_settle(args.claims).await?))
+        anyhow::Ok((latencies, claims.time_to_settle(count).await?))
     };
     let (latencies, settled) =
         tokio::time::timeout(PATIENCE, measuring).await.context("the claims did not settle")??;
     // The last claims' drift watches start a moment after they are ready.
     tokio::time::sleep(Duration::from_secs(3)).await;
-    let peak = peak_memory(controller.id().context("the controller has ended")?)?;
+    let peak = memory_mib(controller.id().context("the controller has ended")?, "VmHWM")?;
 
-    let count = args.claims;
-    println!("| Measure | Result |\n|---|---|");
-    let (median, slowest) = (latencies[LATENCY_SAMPLES / 2], latencies[LATENCY_SAMPLES - 1]);
-    println!(
-        "| From a new claim to its children, median and slowest of {LATENCY_SAMPLES} | {median} ms, {slowest} ms |"
-    );
-    println!("| {count} claims, until all are ready | {settled:.1?} |");
-    println!("| {count} runs of `helm template`, {HELM_AT_ONCE} at once | {bare:.1?} |");
-    println!("| Ratio of the two | {:.2} |", settled.div_duration_f64(bare));
-    println!("| Peak memory of the controller, without Helm's | {peak} MiB |");
-    Ok(())
+    let row = |figure| vec![("Result".to_owned(), figure)];
+    let rows = [
+        ("From a new claim to its children", row(time(median(latencies.clone())))),
+        ("The slowest of those", row(time(latencies.into_iter().max()))),
+        ("All claims, until they are ready", row(time(Some(settled)))),
+        ("As many bare runs of `helm template`", row(time(Some(bare)))),
+        ("Ratio of the two", row(ratio(Some(settled), Some(bare)))),
+        ("Peak memory, without Helm's", row(format!("{peak} MiB"))),
+    ];
+    Ok(table(&format!("Stacks, {count} claims"), &rows))
 }
 
 async fn bare_helm(helm: &Path, chart: &Path, runs: usize) -> Result<Duration> {
@@ -119,7 +113,7 @@ impl Claims {
     async fn time_to_children(&self, name: &str) -> Result<Duration> {
         let started = Instant::now();
         self.create(name).await?;
-        for child in ["settings", "extra"] {
+        for child in CHILDREN {
             while self.children.get_metadata_opt(&format!("{name}-{child}")).await?.is_none() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
@@ -142,11 +136,4 @@ impl Claims {
         }
         Ok(started.elapsed())
     }
-}
-
-/// In MiB.
-fn peak_memory(process: u32) -> Result<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM in /proc")?;
-    Ok(line.trim().trim_end_matches(" kB").parse::<u64>()? / 1024)
 }
