@@ -19,6 +19,7 @@ use crate::{
     provenance::BuildMetadata,
     references,
     resource::Resource,
+    resources::Resources,
     vars,
     yaml::Node,
 };
@@ -75,15 +76,15 @@ impl Builder {
     }
 }
 
-fn finish(Layer { mut resources, config, vars }: Layer) -> Result<Vec<Resource>> {
+fn finish(Layer { resources, config, vars }: Layer) -> Result<Vec<Resource>> {
     let config = config.unwrap_or_else(Config::built_in);
-    resources.edit_all(hash::append)?;
     let mut resources = resources.into_vec();
+    resources.iter_mut().try_for_each(hash::append)?;
     references::follow(&mut resources, &config)?;
     vars::fill_in(&mut resources, vars.values(), &config)?;
     resources.iter().try_for_each(Resource::check)?;
     resources.retain(|resource| !resource.is_local());
-    let mut resources = crate::resources::Resources::from(resources);
+    let mut resources = Resources::from(resources);
     resources.check_distinct()?;
     Ok(resources.into_vec())
 }

@@ -3,7 +3,6 @@
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
-    fmt::Display,
     io,
     path::{Path, PathBuf},
     rc::Rc,
@@ -19,10 +18,11 @@ use crate::{
     provenance::Provenance,
     remote::{Location, Repository},
     resource::Resource,
-    yaml::Spot,
+    yaml::{Node, Spot},
 };
 
-const KUSTOMIZATION_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// The names that a kustomization file can have.
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// What one build has taken in so far.
 #[derive(Default)]
@@ -86,9 +86,8 @@ impl<'a> Directory<'a> {
 
     /// The one kustomization file, and its name.
     pub(crate) fn kustomization(&self) -> Result<(Arc<File>, &'static str)> {
-        KUSTOMIZATION_NAMES.iter().for_each(|name| self.depend_on(self.real.join(name)));
-        let present: Vec<_> =
-            KUSTOMIZATION_NAMES.into_iter().filter(|name| self.real.join(name).is_file()).collect();
+        FILE_NAMES.iter().for_each(|name| self.depend_on(self.real.join(name)));
+        let present: Vec<_> = FILE_NAMES.into_iter().filter(|name| self.real.join(name).is_file()).collect();
         let problem = match *present {
             [name] => {
                 return Ok((self.file(&Text { value: name.into(), spot: self.named_at.clone() })?, name));
@@ -123,16 +122,7 @@ impl<'a> Directory<'a> {
     /// Enters a base or a component.
     pub(crate) fn enter(&self, entry: &Text) -> Result<Directory<'_>> {
         let refuse = |problem: String| Err(Error::invalid(&entry.spot, problem));
-        if self.ancestors().count() >= limits::LAYERS {
-            return refuse(format!("bases are nested past the limit of {} layers", limits::LAYERS));
-        }
-        self.tally.kustomizations.update(|count| count + 1);
-        if self.tally.kustomizations.get() > limits::KUSTOMIZATIONS {
-            return refuse(format!(
-                "the build is past the limit of {} uses of bases",
-                limits::KUSTOMIZATIONS
-            ));
-        }
+        self.count_layer(&entry.spot)?;
         let mut child = Directory {
             parent: Some(self),
             named_at: entry.spot.clone(),
@@ -175,10 +165,39 @@ impl<'a> Directory<'a> {
         }
     }
 
-    /// Counts objects towards the limit of a build.
-    pub(crate) fn count(&self, objects: &[Resource], at: &Spot) -> Result<()> {
-        self.tally.weight.update(|total| total + objects.iter().map(|object| object.weight).sum::<usize>());
+    /// The objects of a file. Each use counts towards the limit of the build.
+    pub(crate) fn objects<'f>(&self, file: &'f File) -> Result<&'f [Resource]> {
+        let objects = file.objects()?;
+        self.count(objects.iter().map(|object| object.weight).sum(), &file.top).map(|()| objects)
+    }
+
+    /// The settings in a file. Each use counts towards the limit of the build.
+    pub(crate) fn settings(&self, file: &File) -> Result<Node> {
+        let settings = file.settings()?;
+        self.count(settings.weight(), &file.top).map(|()| settings.clone())
+    }
+
+    /// Counts memory towards the limit of the build.
+    pub(crate) fn count(&self, weight: usize, at: &Spot) -> Result<()> {
+        self.tally.weight.update(|total| total.saturating_add(weight));
         limits::check_weight(self.tally.weight.get(), at)
+    }
+
+    /// Ends the build if the host says so.
+    pub(crate) fn proceed(&self, at: &Spot) -> Result<()> {
+        self.host.proceed().map_err(|reason| Error::limit(at, reason))
+    }
+
+    fn count_layer(&self, at: &Spot) -> Result<()> {
+        self.tally.kustomizations.update(|count| count + 1);
+        let problem = if self.ancestors().count() >= limits::LAYERS {
+            format!("bases are nested past the limit of {} layers; merge some", limits::LAYERS)
+        } else if self.tally.kustomizations.get() > limits::KUSTOMIZATIONS {
+            format!("the build is past the limit of {} uses of bases; split the app", limits::KUSTOMIZATIONS)
+        } else {
+            return self.proceed(at);
+        };
+        Err(Error::limit(at, problem))
     }
 
     fn ancestors(&self) -> impl Iterator<Item = &Self> {
@@ -202,10 +221,8 @@ impl<'a> Directory<'a> {
         let fence = self.checkout.as_ref().map(|checkout| &*checkout.root).or(self.host.root());
         let real = path.canonicalize();
         // The same answer for a missing file, so that it tells nothing about what is outside.
-        let nearest = || path.ancestors().find_map(|step| step.canonicalize().ok()).unwrap_or_default();
-        if fence
-            .is_some_and(|fence| !real.as_ref().map_or_else(|_| nearest(), PathBuf::clone).starts_with(fence))
-        {
+        let reached = || real.as_ref().map_or_else(|_| files::nearest_existing(path), PathBuf::clone);
+        if fence.is_some_and(|fence| !reached().starts_with(fence)) {
             return Err(Error::invalid(&entry.spot, format!("{} leads out of the repository", name(entry))));
         }
         let real = real.map_err(|error| unreadable(entry, error))?;
@@ -218,12 +235,13 @@ impl<'a> Directory<'a> {
     fn read(&self, real: &Path, entry: &Text) -> Result<Arc<File>> {
         if !real.starts_with(&self.real) {
             let advice = "kustomize reads files only in or below the kustomization's own directory";
-            return Err(Error::invalid(&entry.spot, format!("{} is out of reach: {advice}", entry.value)));
+            return Err(Error::invalid(&entry.spot, format!("{} is out of reach: {advice}", name(entry))));
         }
         self.depend_on(real.to_owned());
         let file =
             self.files.read(real, &self.show(&entry.value)).map_err(|error| unreadable(entry, error))?;
         self.host.inspect(&file.bytes).map_err(|reason| Error::invalid(&file.top, reason))?;
+        self.count(file.bytes.len(), &entry.spot)?;
         Ok(file)
     }
 
@@ -244,14 +262,18 @@ impl<'a> Directory<'a> {
 }
 
 fn unreadable(entry: &Text, error: io::Error) -> Error {
-    let reason: &dyn Display =
-        if error.kind() == io::ErrorKind::NotFound { &"it does not exist" } else { &error };
-    Error::invalid(&entry.spot, format!("cannot read {}: {reason}", name(entry)))
+    let (kind, reason) = match error.kind() {
+        io::ErrorKind::NotFound => (ErrorKind::Invalid, "it does not exist".to_owned()),
+        io::ErrorKind::FileTooLarge => (ErrorKind::Limit, error.to_string()),
+        _ => (ErrorKind::Invalid, error.to_string()),
+    };
+    Error::new(kind, &entry.spot, format!("cannot read {}: {reason}", name(entry)))
 }
 
-/// What a message calls an entry. An inline document may hold a Secret's values, and an address a password.
+/// What a message calls an entry. An inline document, or a literal that is listed under `envs`, may hold a
+/// Secret's values, and an address a password.
 pub(crate) fn name(entry: &Text) -> &str {
-    if ["\n", ": ", "://"].iter().any(|mark| entry.value.contains(mark)) {
+    if ["\n", ": ", "://", "="].iter().any(|mark| entry.value.contains(mark)) {
         "this entry"
     } else {
         &entry.value

@@ -17,8 +17,10 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The input is wrong, or past a limit. It has to be corrected.
+    /// The input is wrong, and has to be corrected.
     Invalid,
+    /// The build is past a limit of size, or its [`Host`](crate::Host) has ended it.
+    Limit,
     /// A file is not YAML to this parser. That of the `kustomize` program may be more lenient.
     Syntax,
     /// Only the `kustomize` program knows what this input builds to.
@@ -36,6 +38,10 @@ impl Error {
         Self::new(ErrorKind::Invalid, at, message)
     }
 
+    pub(crate) fn limit(at: impl Into<Origin>, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Limit, at, message)
+    }
+
     pub(crate) fn syntax(at: impl Into<Origin>, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Syntax, at, message)
     }
@@ -46,8 +52,9 @@ impl Error {
     }
 
     /// For input that the program reads more leniently than we do, so that it has the last word.
+    /// It has no limits, so it is never given what passed ours.
     pub(crate) fn deferred(self) -> Self {
-        Self { kind: ErrorKind::Unsupported, ..self }
+        if self.kind == ErrorKind::Limit { self } else { Self { kind: ErrorKind::Unsupported, ..self } }
     }
 
     /// What a caller can do about it.

@@ -1,10 +1,11 @@
 //! Reading settings the way Go's JSON decoder does: names in any letter case, null as absent.
 
 use crate::{
-    error::{Error, Result},
+    directory::Directory,
+    error::{Error, ErrorKind, Result},
     files::File,
     resource::Resource,
-    yaml::{Entry, Node, Spot, Tag},
+    yaml::{self, Entry, Node, Spot, Tag},
 };
 
 /// More unknown fields than this are no slip.
@@ -33,9 +34,12 @@ impl Text {
     }
 
     /// The objects of an entry that may be written inline. `None` if it has to be a path.
-    pub(crate) fn inline_objects(&self) -> Result<Option<Vec<Resource>>> {
-        match Resource::parse_all(&self.value, &self.spot.above(1)) {
-            Ok(objects) => Ok(Some(objects)),
+    pub(crate) fn inline_objects(&self, directory: &Directory) -> Result<Option<Vec<Resource>>> {
+        match yaml::documents(&self.value, &self.spot.above(1)).and_then(Resource::from_documents) {
+            Ok(objects) => {
+                directory.count(objects.iter().map(|object| object.weight).sum(), &self.spot)?;
+                Ok(Some(objects))
+            }
             Err(error) if self.value.trim_end().contains('\n') || self.value.starts_with('{') => Err(error),
             Err(_) => Ok(None),
         }
@@ -81,7 +85,13 @@ impl<'a> Fields<'a> {
             .iter()
             .find(|entry| !is_lenient || fields.unread.len() > MOST_SKIPPED || is_doubtful(entry))
         {
-            Some(entry) => Err(Error::unsupported(&entry.value, format_args!("the field {}", entry.key))),
+            Some(entry) => {
+                let message = format!(
+                    "the field {} is misspelt, misplaced, repeated or newer than kustomize 5.8",
+                    entry.key
+                );
+                Err(Error::new(ErrorKind::Unsupported, &entry.value, message))
+            }
             None => Ok(value),
         }
     }
@@ -108,12 +118,16 @@ impl<'a> Fields<'a> {
     }
 
     pub(crate) fn flag(&mut self, name: &str) -> Result<bool> {
-        let read = |node: &Node| node.to_json()?.as_bool().ok_or_else(|| node.mismatch("true or false"));
+        let read = |node: &Node| {
+            node.to_json()?.as_bool().ok_or_else(|| node.mismatch("true or false without quotes"))
+        };
         self.take(name).map_or(Ok(false), read)
     }
 
     pub(crate) fn integer(&mut self, name: &str) -> Result<i64> {
-        let read = |node: &Node| node.to_json()?.as_i64().ok_or_else(|| node.mismatch("a whole number"));
+        let read = |node: &Node| {
+            node.to_json()?.as_i64().ok_or_else(|| node.mismatch("a whole number without quotes"))
+        };
         self.take(name).map_or(Ok(0), read)
     }
 

@@ -1,6 +1,7 @@
 //! Files, read and parsed once.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     fs,
     io::{self, Read},
@@ -8,6 +9,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use moorline_manifest::{Origin, decode};
 use parking_lot::Mutex;
 
 use crate::{
@@ -38,7 +40,12 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is not a regular file"));
     }
     let size = usize::try_from(metadata.len()).ok().filter(|size| *size <= limits::BYTES);
-    let too_large = || io::Error::other(format!("it is past the limit of {} MiB", limits::BYTES >> 20));
+    let too_large = || {
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is past the limit of {} MiB; split it", limits::BYTES >> 20),
+        )
+    };
     let mut bytes = Vec::with_capacity(size.ok_or_else(too_large)?);
     fs::File::open(path)?.take(limits::BYTES as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -58,24 +65,21 @@ impl File {
         Self { bytes, top, objects: OnceLock::new(), settings: OnceLock::new() }
     }
 
-    pub(crate) fn text(&self) -> Result<&str> {
-        let text = std::str::from_utf8(&self.bytes).map_err(|error| {
-            let lines = self.bytes.iter().take(error.valid_up_to()).filter(|byte| **byte == b'\n').count();
-            Error::syntax(&self.top.below(lines + 1), "this is not UTF-8; save the file as UTF-8")
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>> {
+        let text = decode(&self.bytes, &Origin::from(&self.top)).map_err(|problem| {
+            Error::syntax(&self.top.below(problem.origin.line().unwrap_or_default()), problem.message)
         })?;
-        if let Some((before, _)) =
-            ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().find_map(|mark| text.split_once(mark))
-        {
-            return Err(Error::unsupported(
-                &self.top.below(before.split('\n').count()),
-                "a line break beyond ASCII",
-            ));
+        let marks: &[char] = if text.is_ascii() { &[] } else { &['\u{85}', '\u{2028}', '\u{2029}'] };
+        if let Some((before, _)) = marks.iter().find_map(|mark| text.split_once(*mark)) {
+            let spot = self.top.below(before.split('\n').count());
+            return Err(Error::unsupported(&spot, "a line break beyond ASCII"));
         }
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+        Ok(text)
     }
 
+    /// A build asks through [`Directory::objects`](crate::directory::Directory::objects), which counts them.
     pub(crate) fn objects(&self) -> Result<&[Resource]> {
-        let parse = || Resource::parse_all(self.text()?, &self.top);
+        let parse = || Resource::from_documents(yaml::documents(&self.text()?, &self.top)?);
         self.objects.get_or_init(parse).as_deref().map_err(Error::clone)
     }
 
@@ -84,7 +88,7 @@ impl File {
     }
 
     pub(crate) fn settings(&self) -> Result<&Node> {
-        let parse = || yaml::settings(self.text()?, &self.top);
+        let parse = || yaml::settings(&self.text()?, &self.top);
         self.settings.get_or_init(parse).as_ref().map_err(Error::clone)
     }
 }
@@ -100,6 +104,12 @@ pub(crate) fn join(base: impl AsRef<Path>, path: impl AsRef<Path>) -> PathBuf {
         }
     }
     joined
+}
+
+/// The longest start of `path` that exists, resolved. It is sought from the root, since the rest may be very long.
+pub(crate) fn nearest_existing(path: &Path) -> PathBuf {
+    let starts = Vec::from_iter(path.ancestors());
+    starts.into_iter().rev().map_while(|start| start.canonicalize().ok()).last().unwrap_or_default()
 }
 
 /// The symbolic links on the way to `path`, each by the resolved path of the link itself.

@@ -1,6 +1,6 @@
 //! ConfigMaps and Secrets made from literals and files.
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, path::Path, rc::Rc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
@@ -8,17 +8,17 @@ use crate::{
     directory::Directory,
     error::{Error, Result},
     fields::{Fields, Text},
-    limits,
+    limits::Written,
     provenance::ORIGIN,
     resource::{MARK, Resource, string_map},
     resources::Resources,
-    yaml::{Entry, Node, Spot, Style},
+    yaml::{Entry, Node, Spot, Style, Tag},
 };
 
 /// Go reads no further in an env file than a line of this length.
 const LONGEST_ENV_LINE: usize = 64 * 1024 - 1;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct GeneratorOptions {
     labels: Vec<Entry>,
     annotations: Vec<Entry>,
@@ -36,10 +36,10 @@ impl GeneratorOptions {
         })
     }
 
-    fn over(self, common: &Self) -> Self {
+    fn over(&self, common: &Self) -> Self {
         Self {
-            labels: [common.labels.clone(), self.labels].concat(),
-            annotations: [common.annotations.clone(), self.annotations].concat(),
+            labels: [&common.labels[..], &self.labels].concat(),
+            annotations: [&common.annotations[..], &self.annotations].concat(),
             no_hash: self.no_hash || common.no_hash,
             immutable: self.immutable || common.immutable,
         }
@@ -57,11 +57,17 @@ pub(crate) struct Generator {
     literals: Vec<Text>,
     files: Vec<Text>,
     options: GeneratorOptions,
+    /// The `generatorOptions` of its kustomization.
+    common: Rc<GeneratorOptions>,
     spot: Spot,
 }
 
 impl Generator {
-    pub(crate) fn read(fields: &mut Fields, kind: &'static str, common: &GeneratorOptions) -> Result<Self> {
+    pub(crate) fn read(
+        fields: &mut Fields,
+        kind: &'static str,
+        common: &Rc<GeneratorOptions>,
+    ) -> Result<Self> {
         Ok(Self {
             kind,
             name: fields.string("name")?,
@@ -71,7 +77,8 @@ impl Generator {
             behavior: fields.string("behavior")?,
             literals: fields.texts("literals")?,
             files: fields.texts("files")?,
-            options: fields.nested("options", GeneratorOptions::read)?.unwrap_or_default().over(common),
+            options: fields.nested("options", GeneratorOptions::read)?.unwrap_or_default(),
+            common: Rc::clone(common),
             spot: fields.spot.clone(),
         })
     }
@@ -136,9 +143,10 @@ impl Generator {
                 resource.set_metadata(field, text(value));
             }
         }
-        resource.set_strings("labels", self.options.labels.clone());
-        resource.set_strings("annotations", self.options.annotations.clone());
-        resource.past_mut().needs_hash = !self.options.no_hash;
+        let options = self.options.over(&self.common);
+        resource.set_strings("labels", options.labels);
+        resource.set_strings("annotations", options.annotations);
+        resource.past_mut().needs_hash = !options.no_hash;
 
         let is_secret = self.kind == "Secret";
         let (mut data, mut binary) = (Vec::new(), Vec::new());
@@ -159,30 +167,26 @@ impl Generator {
                 .node
                 .set("type", text(if self.secret_type.is_empty() { "Opaque" } else { &self.secret_type }));
         }
-        if self.options.immutable {
-            resource.node.set("immutable", Node::scalar("true", crate::yaml::Tag::Bool, &self.spot));
+        if options.immutable {
+            resource.node.set("immutable", Node::scalar("true", Tag::Bool, &self.spot));
         }
-        resource.weigh_again(&mut { resource.weight })?;
+        resource.weight = resource.node.weight();
         Ok(resource)
     }
 
     fn pairs(&self, directory: &Directory) -> Result<Vec<Pair>> {
-        let (mut pairs, mut size) = (Vec::new(), 0);
+        let (mut pairs, written) = (Vec::new(), Written::default());
+        let mut add = |pair: Pair| {
+            written.add(pair.key.len() + pair.value.len(), &pair.spot)?;
+            pairs.push(pair);
+            Ok(())
+        };
         for path in &self.envs {
             let file = directory.file(path)?;
-            size += file.bytes.len();
-            limits::check_weight(size, &path.spot)?;
-            pairs.extend(env_pairs(&file.bytes, &file.top)?);
+            env_pairs(&file.bytes, &file.top, &mut add)?;
         }
-        for source in &self.literals {
-            pairs.push(literal_pair(source)?);
-        }
-        for source in &self.files {
-            let pair = file_pair(source, directory)?;
-            size += pair.value.len();
-            limits::check_weight(size, &source.spot)?;
-            pairs.push(pair);
-        }
+        self.literals.iter().try_for_each(|source| add(literal_pair(source)?))?;
+        self.files.iter().try_for_each(|source| add(file_pair(source, directory)?))?;
         let mut keys = HashSet::new();
         match pairs.iter().find(|pair| !keys.insert(pair.key.clone())) {
             Some(twin) => {
@@ -199,9 +203,15 @@ struct Pair {
     spot: Spot,
 }
 
-fn env_pairs(bytes: &[u8], top: &Spot) -> Result<Vec<Pair>> {
-    let text = std::str::from_utf8(bytes).map_err(|_| Error::invalid(top, "an env file has to be UTF-8"))?;
-    let mut pairs = Vec::new();
+fn env_pairs(bytes: &[u8], top: &Spot, add: &mut impl FnMut(Pair) -> Result<()>) -> Result<()> {
+    let text = std::str::from_utf8(bytes)
+        .map_err(|_| Error::invalid(top, "this is not UTF-8; save the file as UTF-8"))?;
+    if !text.contains('\n') && text.trim_end().contains('\r') {
+        return Err(Error::invalid(
+            top,
+            "kustomize would take this for one line; save it with LF or CRLF line ends",
+        ));
+    }
     for (index, line) in text.strip_prefix('\u{feff}').unwrap_or(text).split('\n').enumerate() {
         let spot = top.below(index + 1);
         if line.len() >= LONGEST_ENV_LINE {
@@ -210,10 +220,10 @@ fn env_pairs(bytes: &[u8], top: &Spot) -> Result<Vec<Pair>> {
         let line = line.strip_suffix('\r').unwrap_or(line).trim_start();
         let (key, value) = line.split_once('=').unwrap_or((line, ""));
         if !key.is_empty() && !key.starts_with('#') {
-            pairs.push(Pair { key: key.to_owned(), value: value.into(), spot });
+            add(Pair { key: key.to_owned(), value: value.into(), spot })?;
         }
     }
-    Ok(pairs)
+    Ok(())
 }
 
 fn literal_pair(source: &Text) -> Result<Pair> {

@@ -18,6 +18,11 @@ pub trait Host {
         Ok(())
     }
 
+    /// Is asked between the steps of a build, and may end it. Nothing else bounds its time.
+    fn proceed(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// A directory that holds the repository's files, and stays as it is while the builder lives.
     fn checkout(&self, _repository: &Repository) -> Result<PathBuf, String> {
         Err("remote bases are switched off".into())

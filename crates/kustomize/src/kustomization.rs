@@ -1,5 +1,7 @@
 //! The kustomization file.
 
+use std::rc::Rc;
+
 use crate::{
     config::{self, Config, FieldSpec, FieldSpecs},
     directory::Directory,
@@ -60,7 +62,7 @@ struct Labels {
 impl Kustomization {
     pub(crate) fn load(directory: &Directory) -> Result<Self> {
         let (file, name) = directory.kustomization()?;
-        let node = file.settings()?;
+        let node = directory.settings(&file)?;
         let says_something = |entry: &Entry| {
             let is_type = ["apiVersion", "kind"].iter().any(|key| entry.key.eq_ignore_ascii_case(key));
             let is_blank =
@@ -70,7 +72,7 @@ impl Kustomization {
         if !node.entries().iter().any(says_something) {
             return Err(Error::invalid(&file.top, "the kustomization is empty; list its resources"));
         }
-        Fields::read(node, |fields| Self::read(fields, directory, name))
+        Fields::read(&node, |fields| Self::read(fields, directory, name))
     }
 
     fn read(fields: &mut Fields, directory: &Directory, name: &str) -> Result<Self> {
@@ -127,7 +129,7 @@ fn is_component(fields: &mut Fields) -> Result<bool> {
 }
 
 fn generators(fields: &mut Fields) -> Result<Vec<Generator>> {
-    let common = fields.nested("generatorOptions", GeneratorOptions::read)?.unwrap_or_default();
+    let common = Rc::new(fields.nested("generatorOptions", GeneratorOptions::read)?.unwrap_or_default());
     let mut generators = Vec::new();
     for (field, kind) in [("configMapGenerator", "ConfigMap"), ("secretGenerator", "Secret")] {
         generators.extend(fields.list(field, |fields| {

@@ -1,6 +1,6 @@
 //! One kustomization at work: gather, generate, transform.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use indexmap::IndexMap;
 use moorline_manifest::parallel;
@@ -65,9 +65,11 @@ impl Layer {
 
         let config = self.config.clone().unwrap_or_else(Config::built_in);
         for (kind, transformer) in own.edits.transformers(&config, directory)? {
+            directory.proceed(&own.spot)?;
             self.transform(&transformer, metadata, || own.provenance.configuring(kind, "", ""))?;
         }
         for plugin in plugins::load(&own.transformer_plugins, &own.provenance, directory, metadata)? {
+            directory.proceed(&own.spot)?;
             self.transform(&plugin.transformer(directory)?, metadata, || plugin.provenance())?;
         }
 
@@ -85,9 +87,10 @@ impl Layer {
     ) -> Result<()> {
         let named = entries.iter().map(|entry| directory.look_up(entry)).collect::<Result<Vec<_>>>()?;
         parse_ahead(&named);
-        for (entry, named) in entries.iter().zip(&named) {
+        // All are counted before any is copied.
+        for named in &named {
             if let Named::File(file) = named {
-                directory.count(file.objects()?, &entry.spot)?;
+                directory.objects(file)?;
             }
         }
         for (entry, named) in entries.iter().zip(named) {
@@ -127,13 +130,15 @@ impl Layer {
         if !own.configurations.is_empty() {
             let mut added = Config::default();
             for entry in &own.configurations {
-                added = added.merged(Config::read(directory.file(entry)?.settings()?)?, &entry.spot)?;
+                let file = directory.file(entry)?;
+                added = added.merged(Config::read(&directory.settings(&file)?)?, &entry.spot)?;
             }
             config = Arc::new(Arc::unwrap_or_clone(config).merged(added, &own.spot)?);
         }
         config::absorb(&mut self.config, config, &own.spot)?;
         for entry in &own.crds {
-            let added = Config::from_definitions(directory.file(entry)?.settings()?)?;
+            let file = directory.file(entry)?;
+            let added = Config::from_definitions(&directory.settings(&file)?)?;
             config::absorb(&mut self.config, Arc::new(added), &entry.spot)?;
         }
         Ok(())
@@ -147,7 +152,7 @@ impl Layer {
         origin: impl FnOnce() -> Provenance,
     ) -> Result<()> {
         let mut object = generator.object(directory)?;
-        directory.count(std::slice::from_ref(&object), &object.node.spot)?;
+        directory.count(object.weight, &object.node.spot)?;
         metadata.note_origin(&mut object, origin)?;
         generator.place(object, &mut self.resources)
     }
@@ -173,8 +178,10 @@ fn parse_ahead(named: &[Named]) {
         Named::File(file) if !file.is_parsed() => Some(file),
         _ => None,
     });
-    let files: Vec<_> = files.collect();
+    let mut files: Vec<_> = files.collect();
     if (WORTH_THREADS..MOST_AHEAD).contains(&files.iter().map(|file| file.bytes.len()).sum()) {
+        // Or else one thread is left alone with a large file at the end.
+        files.sort_by_key(|file| Reverse(file.bytes.len()));
         parallel::map(&files, |file| file.objects().is_ok());
     }
 }

@@ -1,7 +1,8 @@
 //! Kustomize in process: the objects that kustomize 5.8 builds, each with the place where it was written.
 //!
-//! There is never a silent difference. A [`Builder`] gives exactly the program's objects, quirks
-//! included, or an [`Error`] whose [`ErrorKind`] tells whether the program should be asked instead.
+//! A [`Builder`] gives exactly the program's objects, quirks included, or an [`Error`] whose
+//! [`ErrorKind`] tells whether the program should be asked instead. The one exception is a file in
+//! UTF-16, which is read whole, while the program stops after its first document.
 //!
 //! ```no_run
 //! let built = moorline_kustomize::Builder::new().build("overlays/prod".as_ref())?;
@@ -38,6 +39,7 @@ mod vars;
 mod yaml;
 
 pub use builder::{Builder, Built};
+pub use directory::FILE_NAMES;
 pub use error::{Error, ErrorKind};
 pub use host::Host;
 pub use remote::Repository;

@@ -1,11 +1,13 @@
 //! `generators` and `transformers`: objects that configure kustomize's built-in plugins.
 
+use std::rc::Rc;
+
 use crate::{
     config::{FieldSpec, FieldSpecs},
     directory::Directory,
     error::{Error, Result},
     fields::{Fields, Text},
-    generate::{Generator, GeneratorOptions},
+    generate::Generator,
     layer::Layer,
     patch::Patch,
     provenance::{BuildMetadata, Provenance},
@@ -25,7 +27,7 @@ pub(crate) fn load(
 ) -> Result<Vec<Plugin>> {
     let (mut layer, mut paths) = (Layer::default(), Vec::new());
     for entry in entries {
-        let Some(objects) = entry.inline_objects()? else {
+        let Some(objects) = entry.inline_objects(directory)? else {
             paths.push(entry.clone());
             continue;
         };
@@ -50,8 +52,7 @@ impl Plugin {
             "SecretGenerator" => "Secret",
             _ => return Err(self.unknown()),
         };
-        let mut generator =
-            self.read(|fields| Generator::read(fields, kind, &GeneratorOptions::default()))?;
+        let mut generator = self.read(|fields| Generator::read(fields, kind, &Rc::default()))?;
         for (field, default) in
             [(&mut generator.name, self.0.name()), (&mut generator.namespace, self.0.namespace())]
         {

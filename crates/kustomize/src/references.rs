@@ -10,7 +10,8 @@ use std::{
 use crate::{
     config::{Config, Create},
     error::{Error, Result},
-    id::{Id, NO_NAMESPACE, Types},
+    id::{Id, NO_NAMESPACE, Types, or_default},
+    limits::Written,
     resource::{Past, Resource},
     yaml::Node,
 };
@@ -18,14 +19,20 @@ use crate::{
 /// Rewrites each field that the configuration knows as a reference.
 pub(crate) fn follow(resources: &mut [Resource], config: &Config) -> Result<()> {
     let mut nodes: Vec<Node> = resources.iter().map(|resource| resource.node.clone()).collect();
-    let (index, pools) = (Index::new(resources), RefCell::default());
+    let (index, pools, written) = (Index::new(resources), RefCell::default(), Written::default());
     for (resource, node) in resources.iter().zip(&mut nodes) {
         let referrer = Referrer::new(resource, &index)?;
         let original = resource.original_id().gvk;
         for reference in &config.references {
             for spec in reference.fields.iter().filter(|spec| spec.types.admit(original)) {
                 let role = spec.path.ends_with("roleRef/name").then(|| role_types(&resource.node)).flatten();
-                let wanted = Wanted { referrer: &referrer, types: &reference.target, role, pools: &pools };
+                let wanted = Wanted {
+                    referrer: &referrer,
+                    types: &reference.target,
+                    role,
+                    pools: &pools,
+                    written: &written,
+                };
                 spec.walk(node, Create::Nothing, &mut |field| wanted.update(field))?;
             }
         }
@@ -81,7 +88,7 @@ struct Referrer<'a> {
     id: Id<'a>,
     past: &'a Past,
     /// The namespaces of the ServiceAccounts that a RoleBinding names.
-    granted: Vec<&'a str>,
+    granted: Rc<[&'a str]>,
 }
 
 impl<'a> Referrer<'a> {
@@ -101,7 +108,9 @@ impl<'a> Referrer<'a> {
                 None => return Err(subject.mismatch("a subject")),
             }
         }
-        Ok(Self { index, id: resource.id(), past: &resource.past, granted })
+        granted.sort_unstable();
+        granted.dedup();
+        Ok(Self { index, id: resource.id(), past: &resource.past, granted: granted.into() })
     }
 
     fn is_near(&self, home: &str) -> bool {
@@ -114,7 +123,7 @@ impl<'a> Referrer<'a> {
 
     /// The objects in sight that once had `name`, in their order.
     fn formerly(&self, name: &str) -> Vec<(usize, &'a Candidate<'a>)> {
-        let granted = self.granted.iter().map(|namespace| crate::id::or_default(namespace));
+        let granted = self.granted.iter().map(|namespace| or_default(namespace));
         let homes: Vec<_> = match self.id.home {
             NO_NAMESPACE => vec![None],
             own => [own, NO_NAMESPACE].into_iter().chain(granted).map(Some).collect(),
@@ -143,6 +152,7 @@ struct Wanted<'w, 'a> {
     types: &'a Types,
     role: Option<Types>,
     pools: &'w RefCell<HashMap<Question<'a>, Rc<Pool>>>,
+    written: &'w Written,
 }
 
 /// All that decides which objects a reference could mean, apart from prefixes and suffixes.
@@ -153,7 +163,7 @@ struct Question<'a> {
     types: &'a Types,
     role: Option<Types>,
     home: &'a str,
-    granted: Vec<&'a str>,
+    granted: Rc<[&'a str]>,
 }
 
 /// The answer to a [`Question`]. A base under many prefixes asks the same one many times, and has as
@@ -251,7 +261,7 @@ impl<'a> Wanted<'_, 'a> {
             types: self.types,
             role: self.role.clone(),
             home: id.home,
-            granted: granted.clone(),
+            granted: Rc::clone(granted),
         };
         let pool = Rc::clone(
             self.pools
@@ -271,7 +281,9 @@ impl<'a> Wanted<'_, 'a> {
         let differs = |id: &Id| id.name != first.name || (with_namespace && id.namespace != first.namespace);
         match found.iter().map(|candidate| candidate.id).find(differs) {
             Some(other) => Err(Error::invalid(name, format!("this reference could mean {first} or {other}"))),
-            None => Ok(Some(first)),
+            None => {
+                self.written.add(first.name.len() + first.namespace.len(), &name.spot).map(|()| Some(first))
+            }
         }
     }
 }

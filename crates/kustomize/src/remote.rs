@@ -23,7 +23,7 @@ impl Repository {
     }
 
     /// The URL without a user name and password.
-    pub fn public_url(&self) -> String {
+    fn public_url(&self) -> String {
         let Some((scheme, rest)) = self.url.split_once("://") else { return self.url.clone() };
         let authority = rest.split('/').next().unwrap_or_default();
         let start = authority.rfind('@').map_or(0, |at| at + 1);

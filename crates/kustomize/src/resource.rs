@@ -1,6 +1,6 @@
 //! An object during a build, with what kustomize remembers about it.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 
 use crate::{
     config::{Create, FieldSpecs, Visitor},
@@ -8,7 +8,7 @@ use crate::{
     id::{Gvk, Id},
     limits,
     provenance::Provenance,
-    yaml::{self, Entry, Link, Node, Spot},
+    yaml::{Entry, Link, Node, Spot},
 };
 
 /// Kustomize keeps an object's past in annotations, so a patch can add to `annotations` once there
@@ -64,7 +64,7 @@ struct Former {
 impl Resource {
     pub(crate) fn new(node: Node) -> Self {
         Self {
-            weight: weigh(&node),
+            weight: node.weight(),
             node,
             past: Past::default(),
             vars: Vec::new(),
@@ -73,18 +73,18 @@ impl Resource {
         }
     }
 
-    /// Reads the objects of a file, with those in lists last.
-    pub(crate) fn parse_all(text: &str, top: &Spot) -> Result<Vec<Self>> {
-        let mut documents = yaml::documents(text, top)?;
+    /// The objects in the documents of a file, with those in lists last.
+    pub(crate) fn from_documents(mut documents: Vec<Node>) -> Result<Vec<Self>> {
         if let [only] = documents.as_slice()
             && matches!(only.text_of("kind"), "List" | "ResourceList")
             && let Some(items) = only.get("items").filter(|items| items.is_list())
         {
             documents = items.items().iter().filter(|item| !item.is_empty()).cloned().collect();
         }
-        let mut queue = std::collections::VecDeque::from(documents);
+        let mut queue = VecDeque::from(documents);
         let mut resources = Vec::new();
         while let Some(node) = queue.pop_front() {
+            check_separator(&node)?;
             let resource = Self::new(node);
             resource.check()?;
             resource.check_annotations()?;
@@ -203,7 +203,7 @@ impl Resource {
 
     /// Measures the object after an edit, and checks the `total` of which it is a part.
     pub(crate) fn weigh_again(&mut self, total: &mut usize) -> Result<()> {
-        let before = std::mem::replace(&mut self.weight, weigh(&self.node));
+        let before = std::mem::replace(&mut self.weight, self.node.weight());
         *total = *total - before + self.weight;
         limits::check_weight(*total, &self.node.spot)
     }
@@ -294,8 +294,15 @@ impl Resource {
     }
 }
 
-fn weigh(node: &Node) -> usize {
-    node.weight(limits::WEIGHT, 0).unwrap_or(limits::WEIGHT + 1)
+/// Of two objects that run into one another, a patch would leave only one.
+fn check_separator(document: &Node) -> Result<()> {
+    let second = |key: &str| document.entries().iter().filter(|entry| &*entry.key == key).nth(1);
+    match second("metadata").and(second("kind")) {
+        Some(kind) => {
+            Err(Error::invalid(&kind.value, "kind is given twice; is a `---` missing between two objects?"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Declines to copy an object's annotations elsewhere, where kustomize's bookkeeping would show.

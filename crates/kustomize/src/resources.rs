@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use moorline_manifest::Origin;
+
 use crate::{
     error::{Error, Result},
     id::Id,
@@ -115,7 +117,7 @@ impl Resources {
 
     fn duplicate(&self, twin: &Resource) -> Error {
         let first = self.iter().find(|other| other.id() == twin.id()).unwrap_or(twin);
-        let first = moorline_manifest::Origin::from(&first.node);
+        let first = Origin::from(&first.node);
         Error::invalid(&twin.node, format!("{} is there twice; the other is from {first}", twin.id()))
     }
 

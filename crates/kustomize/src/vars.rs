@@ -1,13 +1,13 @@
 //! `vars`: `$(NAME)` in known fields, filled in from the finished objects.
 
-use std::{cell::Cell, collections::HashMap};
+use std::collections::HashMap;
 
 use crate::{
     config::{Config, Create},
     error::{Error, Result},
     fields::Fields,
     id::{Gvk, Id, Types, or_default},
-    limits,
+    limits::Written,
     resource::Resource,
     resources::Resources,
     transform::FieldPath,
@@ -116,7 +116,7 @@ pub(crate) fn fill_in<'a>(
         resources.iter().rev().flat_map(|resource| resource.vars.iter().map(move |name| (name, resource)));
     let sources: HashMap<_, _> = names.collect();
     let value = |var: &'a Var| Ok((var.name.as_str(), var.value(sources.get(&var.name))?));
-    let values = Values { by_name: vars.map(value).collect::<Result<_>>()?, written: Cell::new(0) };
+    let values = Values { by_name: vars.map(value).collect::<Result<_>>()?, written: Written::default() };
     if values.by_name.is_empty() {
         return Ok(());
     }
@@ -130,8 +130,7 @@ pub(crate) fn fill_in<'a>(
 
 struct Values<'a> {
     by_name: HashMap<&'a str, Option<Node>>,
-    /// Bytes that have been filled in.
-    written: Cell<usize>,
+    written: Written,
 }
 
 impl Values<'_> {
@@ -150,41 +149,30 @@ impl Values<'_> {
     fn fill_string(&self, field: &mut Node) -> Result<()> {
         if field.is_string() {
             let whole = field.text().strip_prefix("$(").and_then(|rest| rest.strip_suffix(')'));
-            let filled = match whole.and_then(|name| self.get(name)) {
+            let filled = match whole.map_or(Ok(None), |name| self.get(name, field))? {
                 Some(value) => Node::new(value.data.clone(), &field.spot),
                 None => Node::string(self.expand(field)?, &field.spot),
             };
-            self.check_size(field)?;
             field.overwrite(filled);
             field.style = Style::Plain;
         }
         Ok(())
     }
 
-    fn check_size(&self, field: &Node) -> Result<()> {
-        if self.written.get() > limits::BYTES {
-            return Err(Error::invalid(
-                field,
-                format!("vars grow past the limit of {} MiB", limits::BYTES >> 20),
-            ));
-        }
-        Ok(())
-    }
-
-    fn get(&self, name: &str) -> Option<&Node> {
-        let value = self.by_name.get(name)?.as_ref()?;
-        self.written.update(|written| written + value.text().len());
-        Some(value)
+    /// The value that `field` asks for.
+    fn get(&self, name: &str, field: &Node) -> Result<Option<&Node>> {
+        let Some(Some(value)) = self.by_name.get(name) else { return Ok(None) };
+        self.written.add(value.text().len(), &field.spot)?;
+        Ok(Some(value))
     }
 
     fn expand(&self, field: &Node) -> Result<String> {
         let (mut text, mut out) = (field.text(), String::new());
         while let Some((before, after)) = text.split_once('$') {
-            self.check_size(field)?;
             out.push_str(before);
             text = match after.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
                 Some((name, rest)) => {
-                    out.push_str(self.get(name).map_or(&format!("$({name})"), Node::text));
+                    out.push_str(self.get(name, field)?.map_or(&format!("$({name})"), Node::text));
                     rest
                 }
                 None => {

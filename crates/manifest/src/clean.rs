@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use crate::{Findings, LAST_APPLIED, Meta, Object, Problem, Problems, shape::Faults};
+use crate::{LAST_APPLIED, Meta, Object, Problem, Problems, shape::Faults};
 
 const SERVER_SET_METADATA: [&str; 8] = [
     "creationTimestamp",
@@ -21,14 +21,6 @@ const RECORDED_ANNOTATIONS: [&str; 2] = [LAST_APPLIED, "deployment.kubernetes.io
 
 /// A line feed in base64, which generators write where a CA injector will put the real bundle.
 const PLACEHOLDER_CA_BUNDLE: &str = "Cg==";
-
-/// Drops the objects that are [left out](is_left_out), and [cleans](clean_object) the others.
-pub fn clean(mut objects: Vec<Object>) -> Result<Vec<Object>, Problems> {
-    objects.retain(|object| !is_left_out(object.value()));
-    let errors =
-        objects.iter_mut().filter_map(|object| clean_object(object).err()).flat_map(|all| all.0).collect();
-    Findings { errors, ..objects.into() }.into_result()
-}
 
 /// Whether an object is marked as input for some tool, and not meant for the cluster.
 pub fn is_left_out(object: &Value) -> bool {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Meta;
+use crate::{Meta, field::text};
 
 /// A type of object, without its version.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,8 +69,8 @@ impl ObjectId {
 
     /// The identity that a whole object states. Missing parts are empty.
     pub fn of(object: &Value) -> Self {
-        let text = |key| object[key].as_str().unwrap_or_default();
-        let GroupKind { group, kind } = GroupKind::from_api_version(text("apiVersion"), text("kind"));
+        let GroupKind { group, kind } =
+            GroupKind::from_api_version(text(&object["apiVersion"]), text(&object["kind"]));
         Self::new(group, kind, object.namespace(), object.name())
     }
 

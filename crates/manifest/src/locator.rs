@@ -76,7 +76,6 @@ pub struct Locator {
     finder: Finder,
     /// The JSON pointer of the value within what the finder knows.
     root: Box<str>,
-    overrides: Vec<(String, Locator)>,
 }
 
 impl Locator {
@@ -101,52 +100,32 @@ impl Locator {
     }
 
     /// Where exactly the field at a JSON pointer was written.
-    pub fn find(&self, pointer: &str) -> Option<Origin> {
+    pub(crate) fn find(&self, pointer: &str) -> Option<Origin> {
         let (origin, exact) = self.search(pointer);
         exact.then_some(origin)
-    }
-
-    /// The locator of the field at a JSON pointer, such as a patch written inline.
-    #[must_use]
-    pub fn within(&self, pointer: &str) -> Self {
-        self.descend(pointer, self.origin_of(pointer))
-    }
-
-    /// Records that the field at `pointer` was set from elsewhere, as by a patch. With an empty
-    /// pointer, `patch` is an overlay, and answers only for the fields that it has itself.
-    pub fn patched(&mut self, pointer: impl Into<String>, patch: impl Into<Self>) {
-        self.overrides.push((pointer.into(), patch.into()));
     }
 
     /// The locators of the first `count` entries of the `items` field, found in one shallow pass.
     pub(crate) fn items(&self, count: usize) -> Vec<Self> {
         // A List within a List uses the kept outline, or else each would parse the whole text again.
-        let (Finder::Text(excerpt), "") = (&self.finder, &*self.root) else {
-            return (0..count).map(|index| self.within(&format!("/items/{index}"))).collect();
+        let shallow = match (&self.finder, &*self.root) {
+            (Finder::Text(excerpt), "") => Some((excerpt, Outline::of(excerpt.text(), 2))),
+            _ => None,
         };
-        let outline = Outline::of(excerpt.text(), 2);
         let item = |index| {
             let pointer = format!("/items/{index}");
-            self.descend(&pointer, excerpt.origin_at(outline.line_of(&pointer).0))
+            let origin = match &shallow {
+                Some((excerpt, outline)) => excerpt.origin_at(outline.line_of(&pointer).0),
+                None => self.origin_of(&pointer),
+            };
+            Self { origin, finder: self.finder.clone(), root: format!("{}{pointer}", self.root).into() }
         };
         (0..count).map(item).collect()
-    }
-
-    fn descend(&self, pointer: &str, origin: Origin) -> Self {
-        let root = format!("{}{pointer}", self.root).into();
-        Self { origin, finder: self.finder.clone(), root, overrides: Vec::new() }
     }
 
     fn search(&self, pointer: &str) -> (Origin, bool) {
         if pointer.is_empty() {
             return (self.origin.clone(), true);
-        }
-        for (prefix, patch) in self.overrides.iter().rev() {
-            let rest = pointer.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-            match rest.map(|rest| patch.search(rest)) {
-                Some((origin, exact)) if exact || !prefix.is_empty() => return (origin, exact),
-                _ => {}
-            }
         }
         let pointer = format!("{}{pointer}", self.root);
         match &self.finder {
@@ -164,7 +143,7 @@ impl Locator {
 /// For a value that has no text: every field is at the origin.
 impl From<Origin> for Locator {
     fn from(origin: Origin) -> Self {
-        Self { origin, finder: Finder::Nothing, root: Box::default(), overrides: Vec::new() }
+        Self { origin, finder: Finder::Nothing, root: Box::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{InvalidObject, Locator, Meta, ObjectId, Origin, Problem, Problems, shape};
+use crate::{InvalidObject, Locator, Meta, ObjectId, Origin, Problem, Problems, field::text, shape};
 
 /// A Kubernetes object of any kind that has a type and a name, with the place where it was written.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Object {
 
     /// The `apiVersion` field, such as `apps/v1`.
     pub fn api_version(&self) -> &str {
-        self.value["apiVersion"].as_str().unwrap_or_default()
+        text(&self.value["apiVersion"])
     }
 
     /// The version alone, such as `v1`.
@@ -76,7 +76,7 @@ impl Object {
         &self.locator
     }
 
-    /// Changes where the object is said to be written, as after a patch or a second reading.
+    /// Changes where the object is said to be written, as after a second reading.
     pub fn locator_mut(&mut self) -> &mut Locator {
         &mut self.locator
     }

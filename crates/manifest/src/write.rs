@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::{parallel, read::is_plain_string};
+use crate::{parallel, read::Scalar};
 
 /// YAML finds an implicit key only within 1,024 characters of its colon.
 const MAX_IMPLICIT_KEY: usize = 1000;
@@ -102,7 +102,7 @@ fn fits_plain(text: &str) -> bool {
         && !text.ends_with([' ', ':'])
         && text.chars().all(is_printable)
         && !text.as_bytes().windows(2).any(|pair| matches!(pair, b": " | b" #"))
-        && is_plain_string(text)
+        && matches!(Scalar::of(text), Scalar::Text)
         && !is_special_elsewhere(text)
 }
 

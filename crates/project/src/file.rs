@@ -87,7 +87,7 @@ fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Probl
     if size as u64 > MAX_BYTES {
         return Err(Problem::new(file.clone(), "a project file may be 1 MiB at most; split it"));
     }
-    moorline_manifest::decode(&bytes, file)
+    moorline_manifest::decode(&bytes, file).map(String::from)
 }
 
 fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {

@@ -88,7 +88,7 @@ pub(crate) async fn run(
         .into_iter()
         .map(|line| Problem::new(origin.clone(), format_args!("{name}: {line}")))
         .collect();
-    Ok(Printed { text: decode(&output.stdout, origin)?, warnings })
+    Ok(Printed { text: decode(&output.stdout, origin)?.into_owned(), warnings })
 }
 
 fn without_quotations(message: &str) -> String {

@@ -53,7 +53,10 @@ impl<'a> Reader<'a> {
             self.marks(types, property, &path);
             let next = property.text_of("$ref");
             if self.room == 0 || trail.len() > crate::limits::DEPTH || trail.contains(&next) {
-                return Err(Error::invalid(property, "these definitions refer to one another without end"));
+                let message = format!(
+                    "these definitions refer to one another in a circle, or past the limit of {MOST_PROPERTIES} fields"
+                );
+                return Err(Error::limit(property, message));
             }
             self.room -= 1;
             trail.push(next);

@@ -40,10 +40,7 @@ impl FieldSpec {
     pub(crate) fn read(fields: &mut Fields) -> Result<Arc<Self>> {
         let spec = Self::new(Types::read(fields)?, &fields.string("path")?, fields.flag("create")?);
         if spec.steps.len() > limits::DEPTH {
-            return Err(Error::invalid(
-                fields.spot,
-                format!("the path is past the limit of {} levels", limits::DEPTH),
-            ));
+            return Err(limits::too_deep(fields.spot));
         }
         Ok(Arc::new(spec))
     }

@@ -2,25 +2,26 @@
 //! replaced or tested for null, and a negative index counts from the end.
 
 use crate::{
+    directory::Directory,
     error::{Error, Result},
     files::File,
-    resource,
-    yaml::{Entry, Node},
+    limits, resource,
+    yaml::{Entry, Node, pointer_keys},
 };
 
 #[derive(Default)]
 pub(crate) struct JsonPatch(Vec<Node>);
 
 impl JsonPatch {
-    pub(super) fn read(file: &File) -> Result<Self> {
+    pub(super) fn read(file: &File, directory: &Directory) -> Result<Self> {
         let text = file.text()?;
-        if file.bytes.starts_with(b"[") && serde_json::from_str::<serde_json::Value>(text).is_err() {
+        if file.bytes.starts_with(b"[") && serde_json::from_str::<serde_json::Value>(&text).is_err() {
             return Err(Error::invalid(
                 &file.top.below(1),
                 "a patch that starts with [ has to be strict JSON",
             ));
         }
-        let list = file.settings()?;
+        let list = &directory.settings(file)?;
         let misfit = list.items().iter().find(|operation| !operation.is_map());
         match misfit.or((!list.is_list() && !list.is_null()).then_some(list)) {
             Some(misfit) => Err(misfit.mismatch("a list of operations, each with an op and a path")),
@@ -93,14 +94,10 @@ impl Operation<'_> {
         if pointer.is_empty() && self.0.get(field).is_some() {
             return Err(Error::unsupported(self.0, "a JSON patch of a whole object"));
         }
-        if pointer.matches('/').count() > crate::limits::DEPTH {
-            return Err(Error::invalid(
-                self.0,
-                format!("the path is past the limit of {} levels", crate::limits::DEPTH),
-            ));
+        if pointer.matches('/').count() > limits::DEPTH {
+            return Err(limits::too_deep(&self.0.spot));
         }
-        let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
-        let mut keys: Vec<_> = keys.collect();
+        let mut keys: Vec<_> = pointer_keys(pointer).collect();
         let key = keys.pop();
         let parent = keys.into_iter().try_fold(object, |parent, key| Place { parent, key }.into_child());
         let place =

@@ -53,22 +53,19 @@ impl Patch {
             (fields.nested("target", Selector::read)?.map(Box::new), Renames::read(fields)?);
         let inline = fields.text("patch")?.map(Text::trimmed).filter(|text| !text.value.is_empty());
         let file = body(inline, fields, directory)?;
-        let is_list = file
-            .text()?
-            .lines()
-            .map(str::trim_start)
-            .find(|line| !line.is_empty() && !line.starts_with(['#']) && !line.starts_with("---"));
-        let objects = match file.objects() {
-            Err(_) if is_list.is_some_and(|line| line.starts_with(['-', '['])) => {
+        let objects = match directory.objects(&file) {
+            Err(_) if looks_like_list(&file.text()?) => {
                 let target =
                     target.ok_or_else(|| Error::invalid(fields.spot, "a JSON patch needs a target"))?;
-                return Ok(Self::Json(target, JsonPatch::read(&file)?));
+                return Ok(Self::Json(target, JsonPatch::read(&file, directory)?));
             }
             objects => objects?,
         };
         match (target, objects) {
             (None, _) => Ok(Self::Merge(objects.to_vec(), renames)),
-            (Some(target), []) => Ok(Self::Json(target, JsonPatch::read(&file).unwrap_or_default())),
+            (Some(target), []) => {
+                Ok(Self::Json(target, JsonPatch::read(&file, directory).unwrap_or_default()))
+            }
             (Some(target), [only]) => Ok(Self::TargetedMerge(target, only.clone(), renames)),
             (Some(_), _) => {
                 Err(Error::invalid(fields.spot, "a patch with a target can have only one document"))
@@ -83,7 +80,7 @@ impl Patch {
         let target =
             target.ok_or_else(|| Error::invalid(fields.spot, "this patch needs a target with a name"))?;
         let file = body(fields.text(inline)?, fields, directory)?;
-        let patch = JsonPatch::read(&file)?;
+        let patch = JsonPatch::read(&file, directory)?;
         if patch.is_empty() {
             return Err(Error::invalid(fields.spot, "the patch is empty"));
         }
@@ -103,9 +100,9 @@ impl Patch {
     pub(crate) fn from_merge_entries(entries: &[Text], directory: &Directory) -> Result<Self> {
         let mut patches = Vec::new();
         for entry in entries {
-            match entry.inline_objects()? {
+            match entry.inline_objects(directory)? {
                 Some(objects) => patches.extend(objects),
-                None => patches.extend_from_slice(directory.file(entry)?.objects()?),
+                None => patches.extend_from_slice(directory.objects(&*directory.file(entry)?)?),
             }
         }
         match entries.first() {
@@ -149,6 +146,11 @@ fn body(inline: Option<Text>, fields: &mut Fields, directory: &Directory) -> Res
         (None, Some(path)) => directory.file(&path),
         _ => Err(Error::invalid(fields.spot, "give either the path of a patch or its text")),
     }
+}
+
+fn looks_like_list(text: &str) -> bool {
+    let is_content = |line: &&str| !line.is_empty() && !line.starts_with('#') && !line.starts_with("---");
+    text.lines().map(str::trim_start).find(is_content).is_some_and(|line| line.starts_with(['-', '[']))
 }
 
 fn namesake(patch: &Resource, resources: &mut Resources) -> Result<usize> {

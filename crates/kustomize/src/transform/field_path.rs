@@ -55,11 +55,17 @@ impl FieldPath {
     }
 
     fn new(text: &str, parts: Vec<String>, spot: &Spot) -> Result<Self> {
-        let steps = parts.into_iter().map(Step::parse).collect::<Option<Vec<_>>>();
-        match steps.filter(|steps| steps.len() <= limits::DEPTH) {
+        if parts.len() > limits::DEPTH {
+            return Err(limits::too_deep(spot));
+        }
+        match parts.into_iter().map(Step::parse).collect() {
             Some(steps) => Ok(Self { text: text.to_owned(), steps, spot: spot.clone() }),
             None => Err(Error::unsupported(spot, format_args!("the field path {text:?}"))),
         }
+    }
+
+    pub(super) fn spot(&self) -> &Spot {
+        &self.spot
     }
 
     pub(super) fn error(&self, problem: impl std::fmt::Display) -> Error {

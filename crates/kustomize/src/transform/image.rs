@@ -6,6 +6,7 @@ use crate::{
     config::{Create, FieldSpecs},
     error::Result,
     fields::Fields,
+    limits::Written,
     resource::Resource,
     select,
     yaml::{Node, Spot},
@@ -43,35 +44,37 @@ impl Image {
         if resource.kind() == "CustomResourceDefinition" {
             return Ok(());
         }
-        self.update_containers(&mut resource.node)?;
-        resource.edit_fields(specs, Create::Nothing, &mut |field| self.update(field))
+        let written = &Written::default();
+        self.update_containers(&mut resource.node, written)?;
+        resource.edit_fields(specs, Create::Nothing, &mut |field| self.update(field, written))
     }
 
     /// Updates the lists of containers at any depth, in any kind.
-    fn update_containers(&self, node: &mut Node) -> Result<()> {
+    fn update_containers(&self, node: &mut Node, written: &Written) -> Result<()> {
         for item in node.items_mut().into_iter().flatten() {
-            self.update_containers(item)?;
+            self.update_containers(item, written)?;
         }
         for entry in node.entries_mut().into_iter().flatten() {
-            self.update_containers(&mut entry.value)?;
+            self.update_containers(&mut entry.value, written)?;
             if matches!(&*entry.key, "containers" | "initContainers") {
                 for container in entry.value.items_mut().into_iter().flatten() {
                     if !container.is_map() && !container.is_null() {
                         return Err(container.mismatch("a container"));
                     }
-                    container.get_mut("image").map_or(Ok(()), |field| self.update(field))?;
+                    container.get_mut("image").map_or(Ok(()), |field| self.update(field, written))?;
                 }
             }
         }
         Ok(())
     }
 
-    fn update(&self, field: &mut Node) -> Result<()> {
+    fn update(&self, field: &mut Node, written: &Written) -> Result<()> {
         if !field.is_scalar() {
             return Err(field.mismatch("the name of an image"));
         }
         if self.matches(field.text()) {
             field.overwrite(Node::untyped(self.rewrite(field.text()), &self.spot));
+            written.add(field.text().len(), &self.spot)?;
         }
         Ok(())
     }

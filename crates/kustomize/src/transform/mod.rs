@@ -19,6 +19,7 @@ use crate::{
     error::{Error, Result},
     fields::Fields,
     hash,
+    limits::Written,
     patch::Patch,
     resource::Resource,
     resources::Resources,
@@ -64,6 +65,7 @@ pub(crate) struct Pairs {
 
 impl Pairs {
     fn apply(&self, resource: &mut Resource) -> Result<()> {
+        let written = Written::default();
         for Entry { key, value, .. } in &self.pairs {
             let linked = Node { link: Some(resource.new_link()), ..value.clone() };
             resource.edit_fields(&self.specs, Create::Map(&value.spot), &mut |map| {
@@ -71,7 +73,7 @@ impl Pairs {
                     return Err(map.mismatch("a map, since labels or annotations are added here"));
                 }
                 map.set(key, linked.clone());
-                Ok(())
+                written.add(key.len(), &value.spot)
             })?;
         }
         Ok(())

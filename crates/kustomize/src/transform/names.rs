@@ -4,6 +4,7 @@ use crate::{
     config::{Create, FieldSpecs},
     error::Result,
     fields::Text,
+    limits::Written,
     resource::Resource,
     yaml::Node,
 };
@@ -23,6 +24,7 @@ impl Affix {
         {
             return Ok(());
         }
+        let written = Written::default();
         for spec in specs.iter().filter(|spec| spec.types.admit(original)).collect::<Vec<_>>() {
             if spec.path == "metadata/name" && !affix.is_empty() {
                 resource.remember_id()?;
@@ -36,6 +38,7 @@ impl Affix {
                     Self::Prefix(_) => [affix, field.text()].concat(),
                     Self::Suffix(_) => [field.text(), affix].concat(),
                 };
+                written.add(text.len(), spot)?;
                 field.overwrite_scalar(Node::untyped(text, &field.spot))
             })?;
         }

@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
     fields::{Fields, Text},
     id::{Id, Types, or_default},
-    limits,
+    limits::Written,
     resource::{self, Resource},
     resources::Resources,
     select::Selector,
@@ -61,7 +61,7 @@ impl Replacement {
 
     fn read_file(path: &Text, directory: &Directory) -> Result<Vec<Self>> {
         let file = directory.file(path)?;
-        let node = file.settings()?;
+        let node = &directory.settings(&file)?;
         let all = if node.is_list() { node.items() } else { std::slice::from_ref(node) };
         all.iter().map(|node| Fields::read_leniently(node, Self::read)).collect()
     }
@@ -192,14 +192,11 @@ impl Target {
             Data::Map(_) => Node::map(Vec::new(), &value.spot),
             Data::List(_) => Node::list(Vec::new(), &value.spot),
         });
+        let written = Written::default();
         for path in &self.paths {
-            let mut written = 0;
             let edit = &mut |field: &mut Node| {
                 self.put(field, value, path)?;
-                written += field.text().len();
-                let too_much =
-                    || path.error(format_args!("grows past the limit of {} MiB", limits::BYTES >> 20));
-                (written <= limits::BYTES).then_some(()).ok_or_else(too_much)
+                written.add(field.text().len(), path.spot())
             };
             let mut visit = Visit { blank: blank.clone(), edit };
             if path.visit(&mut resource.node, &mut visit)? == 0 {
@@ -208,10 +205,11 @@ impl Target {
                     resource.id()
                 )));
             }
-            resource.spread_linked_edits();
+            // First, since the spreading turns what is shared into real copies.
             if !value.is_scalar() {
                 resource.node.check_size(0)?;
             }
+            resource.spread_linked_edits();
         }
         resource.forget_if_unmarked();
         Ok(())

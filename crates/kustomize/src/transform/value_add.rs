@@ -42,6 +42,7 @@ impl ValueAdd {
     pub(super) fn run(&self, resources: &mut Resources) -> Result<()> {
         let Text { value, spot } = &self.value;
         let namespace = Namespace::new(self.value.clone(), Vec::new());
+        let text = Node::untyped(value.as_str(), spot);
         for (selector, path) in &self.targets {
             let positions = match selector {
                 Some(selector) => selector.patch_targets(resources),
@@ -50,8 +51,7 @@ impl ValueAdd {
             for position in positions {
                 resources.edit(position, |resource| {
                     let Some(path) = path else { return namespace.apply(resource) };
-                    let edit =
-                        &mut |field: &mut Node| field.overwrite_scalar(Node::untyped(value.as_str(), spot));
+                    let edit = &mut |field: &mut Node| field.overwrite_scalar(text.clone());
                     path.visit(&mut resource.node, &mut Visit { blank: Some(Node::untyped("", spot)), edit })
                         .map(drop)
                 })?;

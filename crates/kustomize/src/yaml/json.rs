@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use moorline_manifest::go_yaml::{Scalar, float_text};
 use serde_json::{Map, Value};
 
 use super::{
@@ -68,16 +69,11 @@ impl Node {
                 return Err(Error::invalid(self, message));
             }
         };
-        let value = match tag {
-            Tag::Str | Tag::Untyped => return self.string_json(text, context),
-            Tag::Null => Some(Value::Null),
-            Tag::Bool => Some(text.starts_with(['t', 'T']).into()),
-            // As kubectl reads it, a number past 63 bits is a float.
-            Tag::Int => scalar::integer(text).map(|n| if n.is_i64() { n.into() } else { n.as_f64().into() }),
-            Tag::Float => scalar::float(text).and_then(scalar::float_number).map(Value::Number),
-            Tag::Timestamp => scalar::timestamp(text).map(Value::String),
-        };
-        value.ok_or_else(|| Error::invalid(self, "JSON has no infinity and no NaN; put the value in quotes"))
+        match tag {
+            Tag::Str | Tag::Untyped => self.string_json(text, context),
+            Tag::Timestamp => Ok(scalar::timestamp(text).into()),
+            _ => Scalar::value_of(text).map_err(|message| Error::invalid(self, message)),
+        }
     }
 
     /// Declines the characters that kustomize changes or rejects on its way through JSON.
@@ -105,7 +101,7 @@ impl Node {
     /// The tree after a way through JSON and back, which a JSON patch and a list of objects take.
     /// Quotes and braces stay only where needed, and numbers are spelled anew.
     pub(crate) fn through_json(&self) -> Result<Node> {
-        Ok(Node::from_json(&self.to_json()?, self, &|value| value.as_f64().map(scalar::float_text)))
+        Ok(Node::from_json(&self.to_json()?, self, &|value| value.as_f64().map(float_text)))
     }
 
     /// The tree as if read from JSON text: all in quotes and braces.

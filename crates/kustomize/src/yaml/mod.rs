@@ -10,6 +10,6 @@ mod parse;
 mod scalar;
 
 pub(crate) use link::Link;
-pub(crate) use node::{Data, Entry, Node, Spot, Style};
+pub(crate) use node::{Data, Entry, Node, Spot, Style, pointer_keys};
 pub(crate) use parse::{documents, settings};
 pub(crate) use scalar::{Tag, needs_quotes};

@@ -269,7 +269,7 @@ impl Node {
     /// Where the value at a JSON pointer was written and `true`, or else the nearest thing around it.
     pub(crate) fn locate(&self, pointer: &str) -> (Origin, bool) {
         let mut node = self;
-        for key in pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")) {
+        for key in pointer_keys(pointer) {
             match node.get(&key).or_else(|| node.items().get(key.parse::<usize>().ok()?)) {
                 Some(child) => node = child,
                 None => return (node.into(), false),
@@ -289,14 +289,19 @@ impl Node {
         if self.is_map() { 640 } else { 64 + self.text().len() }
     }
 
+    /// The weight with all that is inside. It stops counting just past the limit of a build.
+    pub(crate) fn weight(&self) -> usize {
+        self.weight_within(limits::WEIGHT, 0).unwrap_or(limits::WEIGHT + 1)
+    }
+
     /// The weight with all that is inside, unless that is past `most` or nested too deeply from `level` on.
-    pub(crate) fn weight(&self, most: usize, level: usize) -> Option<usize> {
+    fn weight_within(&self, most: usize, level: usize) -> Option<usize> {
         let mut weight = self.own_weight();
         for entry in self.entries() {
-            weight += entry.key.len() + entry.value.weight(most.checked_sub(weight)?, level + 1)?;
+            weight += entry.key.len() + entry.value.weight_within(most.checked_sub(weight)?, level + 1)?;
         }
         for item in self.items() {
-            weight += item.weight(most.checked_sub(weight)?, level + 1)?;
+            weight += item.weight_within(most.checked_sub(weight)?, level + 1)?;
         }
         (weight <= most && level <= limits::DEPTH).then_some(weight)
     }
@@ -304,8 +309,17 @@ impl Node {
     /// Refuses a tree that copies have grown past the limits, given that it lies `level` levels deep.
     pub(crate) fn check_size(&self, level: usize) -> Result<()> {
         let (size, depth) = (limits::BYTES >> 20, limits::DEPTH);
-        let refusal =
-            || Error::invalid(self, format!("this grows past the limit of {size} MiB or {depth} levels"));
-        self.weight(limits::BYTES, level).map(drop).ok_or_else(refusal)
+        let refusal = || {
+            Error::limit(
+                self,
+                format!("this grows past the limit of {size} MiB or {depth} levels; copy less"),
+            )
+        };
+        self.weight_within(limits::BYTES, level).map(drop).ok_or_else(refusal)
     }
+}
+
+/// The keys that a JSON pointer goes through.
+pub(crate) fn pointer_keys(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"))
 }

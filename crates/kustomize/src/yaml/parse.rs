@@ -1,14 +1,12 @@
 //! From text to trees.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle};
-use moorline_manifest::mend_yaml;
+use granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, StructureStyle};
+use memchr::{memchr_iter, memmem};
+use moorline_manifest::go_yaml::{Scalar, explain_error, mend_yaml};
 
-use super::{
-    Data, Entry, Node, Spot, Style, Tag,
-    scalar::{self, resolve},
-};
+use super::{Data, Entry, Node, Spot, Style, Tag, scalar::resolve};
 use crate::{
     error::{Error, ErrorKind, Result},
     limits,
@@ -36,7 +34,7 @@ pub(crate) fn documents(text: &str, top: &Spot) -> Result<Vec<Node>> {
         let (chunk, separator, after) = split_at_separator(text);
         found.push(first_document(chunk, &top, Dialect::Objects, &mut weights)?);
         rest = after;
-        top = top.below(chunk.bytes().filter(|byte| *byte == b'\n').count() + 1);
+        top = top.below(memchr_iter(b'\n', chunk.as_bytes()).count() + 1);
         if !separator.trim().is_empty() && !separator.trim_start().starts_with('#') {
             return Err(Error::invalid(&top, "only a comment may follow --- on its line"));
         }
@@ -73,7 +71,7 @@ fn check_comments(text: &str, top: &Spot) -> Result<()> {
 
 /// Cuts at the next whole line that starts with `---`, as kustomize does before it parses.
 fn split_at_separator(text: &str) -> (&str, &str, Option<&str>) {
-    let cut = text.find("\n---").and_then(|end| {
+    let cut = memmem::find(text.as_bytes(), b"\n---").and_then(|end| {
         let (chunk, rest) = text.split_at_checked(end + 1)?;
         let (separator, after) = rest.strip_prefix("---")?.split_once('\n')?;
         Some((chunk, separator, Some(after)))
@@ -121,10 +119,16 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span)> {
         match self.events.next_event() {
             Some(Ok(event)) => Ok(event),
-            Some(Err(error)) => {
-                Err(Error::new(ErrorKind::Syntax, &self.top.below(error.marker().line()), error.info()))
-            }
-            None => Err(Error::new(ErrorKind::Syntax, &self.top, "the document ends too soon")),
+            Some(Err(error)) => Err(self.syntax_error(&error)),
+            None => Err(Error::syntax(&self.top, "the document ends too soon")),
+        }
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> Error {
+        let (line, message) = explain_error(self.text, error);
+        match error.kind() {
+            granit_parser::ErrorKind::RecursionLimitExceeded => limits::too_deep(&self.top.below(line)),
+            _ => Error::syntax(&self.top.below(line), message),
         }
     }
 
@@ -135,11 +139,33 @@ impl<'a> Reader<'a> {
                 (Event::StreamStart { .. } | Event::DocumentStart { .. }, _) => {}
                 (event, span) => {
                     let root = self.value(event, span, 0)?;
-                    // The end of the document brings out stray text after its value.
-                    return self.next().map(|_| root);
+                    if self.dialect == Dialect::Objects && !root.is_string() {
+                        self.check_rest()?;
+                    } else {
+                        // The end of the document brings out stray text after its value.
+                        self.next()?;
+                    }
+                    return Ok(root);
                 }
             }
         }
+    }
+
+    /// Kustomize passes over what follows a document without a word, and an object that it misses is pruned.
+    fn check_rest(&mut self) -> Result<()> {
+        let origin = loop {
+            match self.next() {
+                Ok((Event::StreamEnd { .. }, _)) => return Ok(()),
+                Ok((Event::DocumentStart { .. } | Event::DocumentEnd { .. }, _)) => {}
+                Ok((Event::Scalar { style, .. }, _)) if style.is_omitted() => {}
+                Ok((_, span)) => break (&self.top.below(span.start.line())).into(),
+                Err(error) if mend_yaml(self.text).is_some() => return Err(error),
+                Err(error) => break error.origin().clone(),
+            }
+        };
+        let message = "kustomize would skip the text from here on; put a line of --- between objects, \
+            and save the file with LF or CRLF line ends";
+        Err(Error::invalid(origin, message))
     }
 
     fn value(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node> {
@@ -172,7 +198,7 @@ impl<'a> Reader<'a> {
 
     fn check_depth(&self, spot: &Spot) -> Result<()> {
         if self.deepest > limits::DEPTH {
-            return Err(Error::invalid(spot, format!("nested past the limit of {} levels", limits::DEPTH)));
+            return Err(limits::too_deep(spot));
         }
         Ok(())
     }
@@ -195,7 +221,10 @@ impl<'a> Reader<'a> {
         self.deepest += anchored.height;
         if self.weights.copied > limits::BYTES {
             let limit = limits::BYTES >> 20;
-            return Err(Error::invalid(spot, format!("aliases expand past the limit of {limit} MiB")));
+            return Err(Error::limit(
+                spot,
+                format!("aliases expand past the limit of {limit} MiB; use fewer"),
+            ));
         }
         self.check_depth(spot)?;
         Ok(anchored.node.clone())
@@ -239,9 +268,9 @@ impl<'a> Reader<'a> {
         match (resolve(text), self.dialect) {
             (tag, Dialect::Objects) => (text, tag),
             (Tag::Timestamp, _) => (text, Tag::Str),
-            (tag, _) => match scalar::old_boolean(text) {
-                Some(value) => (if value { "true" } else { "false" }, Tag::Bool),
-                None => (text, tag),
+            (tag, _) => match Scalar::of(text) {
+                Scalar::OldBool(value) => (if value { "true" } else { "false" }, Tag::Bool),
+                _ => (text, tag),
             },
         }
     }
@@ -278,12 +307,8 @@ impl<'a> Reader<'a> {
                 (event, span) => self.value(event, span, depth + 1)?,
             };
             let (event, span) = self.next()?;
-            let mut value = self.value(event, span, depth + 1)?;
+            let value = self.value(event, span, depth + 1)?;
             if key.text() != "<<" {
-                // A field is found at its key, but a block's own line numbers an inline patch.
-                if !matches!(value.style, Style::Literal | Style::Folded) {
-                    value.spot = key.spot.clone();
-                }
                 entries.push(self.entry(key, value)?);
             } else if key.style != Style::Plain || inherited.is_some() {
                 return Err(Error::unsupported(&key, "a quoted or repeated << key"));
@@ -294,29 +319,32 @@ impl<'a> Reader<'a> {
         Ok(Data::Map(self.combine(entries, inherited).into()))
     }
 
-    fn entry(&self, key: Node, value: Node) -> Result<Entry> {
-        let settings = self.dialect == Dialect::Settings;
-        let name = match &key.data {
+    fn entry(&self, key: Node, mut value: Node) -> Result<Entry> {
+        let (settings, is_string) = (self.dialect == Dialect::Settings, key.is_string());
+        let name = match key.data {
             Data::Scalar(_, Tag::Bool | Tag::Int) if settings => key.to_json()?.to_string().into(),
-            Data::Scalar(text, tag) if *tag == Tag::Str || (!settings && *tag != Tag::Null) => text.clone(),
+            Data::Scalar(text, tag) if tag == Tag::Str || (!settings && tag != Tag::Null) => text,
             _ => return Err(Error::unsupported(&key, format_args!("a key that is {}", key.shape()))),
         };
-        let quoted =
-            settings || (key.is_string() && (key.style != Style::Plain || resolve(&name) != Tag::Str));
+        // A field is found at its key, but a block's own line numbers an inline patch.
+        if !matches!(value.style, Style::Literal | Style::Folded) {
+            value.spot = key.spot;
+        }
+        let quoted = settings || (is_string && (key.style != Style::Plain || resolve(&name) != Tag::Str));
         Ok(Entry { key: name, quoted, value })
     }
 
     fn combine(&self, mut own: Vec<Entry>, inherited: Option<(usize, Vec<Entry>)>) -> Vec<Entry> {
-        let mut seen = std::collections::HashSet::new();
         if self.dialect == Dialect::Settings {
             if let Some((position, inherited)) = inherited {
                 own.splice(position..position, inherited.into_iter().rev());
             }
+            let mut seen = HashSet::new();
             own.reverse();
             own.retain(|entry| seen.insert(entry.key.clone()));
             own.reverse();
         } else if let Some((_, inherited)) = inherited {
-            seen.extend(own.iter().map(|entry| entry.key.clone()));
+            let mut seen: HashSet<_> = own.iter().map(|entry| entry.key.clone()).collect();
             own.extend(inherited.into_iter().filter(|entry| seen.insert(entry.key.clone())));
         }
         own

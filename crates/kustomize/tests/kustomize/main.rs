@@ -6,4 +6,5 @@ mod cases;
 mod limits;
 mod origins;
 mod random;
+mod saved;
 mod tree;

@@ -96,7 +96,7 @@ fn errors_name_the_line_and_the_cause() {
         ),
         (
             "resources: []\nnamePrefixes: a",
-            "top/kustomization.yaml:2: the field namePrefixes is not built in",
+            "top/kustomization.yaml:2: the field namePrefixes is misspelt, misplaced",
         ),
         ("resources:\n- a\n b: [", "top/kustomization.yaml:3: "),
     ] {
@@ -116,6 +116,7 @@ fn no_error_quotes_a_secret() {
         "secretGenerator: [{name: s, literals: [key=c4nary, key=c4nary]}]",
         "secretGenerator: [{name: s, literals: [{key: c4nary}]}]",
         "secretGenerator: [{name: s, envs: [lines.env]}]",
+        "secretGenerator: [{name: s, envs: [key=c4nary]}]",
         "patchesStrategicMerge: ['stringData: {key: c4nary}']",
         "patchesStrategicMerge: [\"stringData:\\n  key: c4nary\"]",
         "resources: [secret.yaml]\npatches: [{target: {}, patch: '- {op: test, path: /stringData/key, value: c4nary2}'}]",

@@ -58,7 +58,7 @@ impl Tree {
             }
             (Ok(_), Err(theirs)) => Verdict::Differs(format!("only the program fails: {theirs}")),
             (Err(ours), Err(_)) => Verdict::BothReject(ours.message().to_owned()),
-            (Err(ours), Ok(_)) if ours.kind() == ErrorKind::Invalid => {
+            (Err(ours), Ok(_)) if matches!(ours.kind(), ErrorKind::Invalid | ErrorKind::Limit) => {
                 Verdict::Differs(format!("only we fail: {ours}"))
             }
             (Err(ours), Ok(_)) => Verdict::Fallback(ours.message().to_owned()),

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{ConvertError, maps_in, set_default, structural::Repair, take};
+use crate::field::items;
 
 type Fields = Map<String, Value>;
 
@@ -12,6 +13,8 @@ const SHARED: [(&str, &str); 3] = [
     ("subresources", "subresources"),
     ("additionalPrinterColumns", "additionalPrinterColumns"),
 ];
+/// Each version gets a copy of those fields, and the largest CRDs have about ten.
+const MAX_VERSIONS: usize = 32;
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
 pub(super) fn to_v1(crd: &mut Fields, notices: &mut Vec<String>) -> Result<(), ConvertError> {
@@ -42,6 +45,10 @@ fn list_versions(spec: &mut Fields) -> Result<(), ConvertError> {
         (Some(name), None) => json!([{"name": name, "served": true, "storage": true}]),
         (Some(name), Some(versions)) if versions[0]["name"] != name => {
             return Err(ConvertError::invalid("/spec/version", "must name the first of spec.versions"));
+        }
+        (_, Some(versions)) if items(&versions).len() > MAX_VERSIONS => {
+            let problem = format!("has more than the limit of {MAX_VERSIONS} versions; write the CRD as v1");
+            return Err(ConvertError::invalid("/spec/versions", problem));
         }
         (_, Some(versions)) => versions,
     };

@@ -65,7 +65,7 @@ impl RemovedApi {
     }
 
     /// The first minor release of Kubernetes 1 that does not serve it.
-    pub fn removed_in(&self) -> u32 {
+    pub(super) fn removed_in(&self) -> u32 {
         self.removed_in
     }
 }

@@ -5,7 +5,10 @@ use std::fmt;
 use serde_json::Value;
 
 use super::MAX_DOCUMENTS;
-use crate::{Findings, Locator, Object, Origin, Problem, is_left_out, shape::type_name};
+use crate::{Findings, Locator, Object, Origin, Problem, field::text, is_left_out, shape::type_name};
+
+/// A group of 253 characters with a version of 63. Each item of a typed List gets a copy of its type.
+const LONGEST_TYPE: usize = 317;
 
 /// A YAML or JSON document of any shape.
 #[derive(Clone)]
@@ -64,12 +67,18 @@ impl Document {
             // A custom kind, such as `AllowList`.
             None => return vec![self].into(),
         };
+        let api_version = text(&self.value["apiVersion"]);
+        if api_version.len().max(item_kind.len()) > LONGEST_TYPE {
+            let message =
+                format!("the List's apiVersion or kind is longer than the limit of {LONGEST_TYPE} bytes");
+            return Problem::new(self.origin().clone(), message).into();
+        }
         let locators = self.locator.items(items.len());
         let flatten = |(mut value, locator): (Value, Locator)| {
             // The server leaves the type out of the items of a typed List.
             if let Some(fields) = value.as_object_mut().filter(|_| !item_kind.is_empty()) {
                 fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
-                fields.entry("apiVersion").or_insert_with(|| self.value["apiVersion"].clone());
+                fields.entry("apiVersion").or_insert_with(|| api_version.into());
             }
             Self { value, locator }.flatten()
         };

@@ -5,30 +5,25 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{Dialect, MAX_DEPTH};
+use super::{MAX_DEPTH, scalar};
 
 /// Gives up on a repeated key and on runaway nesting.
-pub(super) fn read(text: &str, dialect: &dyn Dialect) -> Option<Value> {
-    Strict { dialect, depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
+pub(super) fn read(text: &str) -> Option<Value> {
+    Strict { depth: 0 }.deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
 }
 
 #[derive(Clone, Copy)]
-struct Strict<'a> {
-    dialect: &'a dyn Dialect,
+struct Strict {
     depth: usize,
 }
 
-impl Strict<'_> {
+impl Strict {
     fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        if self.depth < MAX_DEPTH {
-            Ok(Self { depth: self.depth + 1, ..self })
-        } else {
-            Err(E::custom("too deep"))
-        }
+        if self.depth < MAX_DEPTH { Ok(Self { depth: self.depth + 1 }) } else { Err(E::custom("too deep")) }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Strict<'_> {
+impl<'de> DeserializeSeed<'de> for Strict {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -36,7 +31,7 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Strict<'_> {
+impl<'de> Visitor<'de> for Strict {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -56,11 +51,11 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
-        Ok(i64::try_from(value).map_or_else(|_| self.dialect.float(value as f64), Value::from))
+        Ok(i64::try_from(value).map_or_else(|_| scalar::float(value as f64), Value::from))
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
-        Ok(self.dialect.float(value))
+        Ok(scalar::float(value))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {

@@ -2,7 +2,7 @@
 
 use granit_parser::{ErrorKind, ScanError};
 
-use super::{Kubectl, budget::Budget, yaml::events};
+use super::{budget::Budget, yaml::events};
 
 /// Each takes another pass over the document.
 const MAX_MENDS: usize = 200;
@@ -18,7 +18,7 @@ pub(super) fn mend(text: &str, budget: &Budget) -> Option<String> {
     let mut mended = None;
     for _ in 0..MAX_MENDS {
         let current = mended.as_deref().unwrap_or(text);
-        let error = events(current, &Kubectl).find_map(Result::err);
+        let error = events(current).find_map(Result::err);
         let Some(next) = error.and_then(|error| mend_one(current, &error)) else { break };
         budget.spend(next.len()).ok()?;
         mended = Some(next);

@@ -1,11 +1,11 @@
 //! From text to documents and objects.
 
 mod budget;
-mod dialect;
 mod document;
 mod json;
 mod mend;
 mod outline;
+mod scalar;
 mod split;
 mod syntax;
 mod text;
@@ -15,11 +15,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub(crate) use dialect::is_plain_string;
-pub use dialect::{Dialect, Kubectl};
 pub use document::Document;
 pub use mend::mend_yaml;
 pub(crate) use outline::Outline;
+pub use scalar::{Scalar, float_text};
+pub use syntax::explain_error;
 pub use text::{MAX_FILE_BYTES, decode, read_text};
 
 use crate::{
@@ -30,12 +30,12 @@ use crate::{
 use budget::{Budget, Budgets, MAX_DOCUMENTS};
 
 /// How deeply maps and lists may nest. The largest CRDs reach about 40.
-pub const MAX_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// Below this size, starting threads costs more than it saves.
 const PARALLEL_BYTES: usize = 64 * 1024;
 
-/// Reads a stream of YAML or JSON documents. By default it reads as kubectl does.
+/// Reads a stream of YAML or JSON documents, as kubectl does.
 ///
 /// ```
 /// use moorline_manifest::{Origin, Reader};
@@ -45,30 +45,18 @@ const PARALLEL_BYTES: usize = 64 * 1024;
 /// assert_eq!(objects[0].origin_of("/metadata/name").to_string(), "shop.yaml:4");
 /// # Ok::<(), moorline_manifest::Problems>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Reader {
-    dialect: &'static dyn Dialect,
     last_key_wins: bool,
     line_map: Option<LineMap>,
     shared_budget: Option<Arc<Budget>>,
 }
 
-impl Default for Reader {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
 impl Reader {
-    /// A reader with kubectl's rules, which refuses a key that has two different values.
+    /// A reader that refuses a key that has two different values.
     pub fn new() -> Self {
-        Self { dialect: &Kubectl, last_key_wins: false, line_map: None, shared_budget: None }
-    }
-
-    /// Reads scalars and merges by another program's rules.
-    pub fn dialect(self, dialect: &'static dyn Dialect) -> Self {
-        Self { dialect, ..self }
+        Self::default()
     }
 
     /// Whether a key with two different values takes the last, with a notice, and is no error.
@@ -160,7 +148,7 @@ impl Reader {
         if let Err(refusal) = budgets.total.spend(budget::estimate_json(excerpt.text())) {
             return Problem::new(excerpt.origin_at(1), refusal).into();
         }
-        match json::read(excerpt.text(), self.dialect) {
+        match json::read(excerpt.text()) {
             Some(Value::Null) => Findings::default(),
             Some(value) => vec![Document { value, locator: Locator::in_excerpt(excerpt, 1) }].into(),
             // JSON is YAML, and that reader knows the line of each repeated key or passed limit.

@@ -3,7 +3,7 @@
 use granit_parser::Event;
 
 use super::{
-    Dialect, Kubectl,
+    scalar,
     yaml::{Events, events},
 };
 use crate::pointer_token;
@@ -18,7 +18,7 @@ pub(crate) struct Outline {
 impl Outline {
     /// The outline of the document in `text`, down to `depth`, and as far as it can be parsed.
     pub(crate) fn of(text: &str, depth: usize) -> Self {
-        let mut events = events(text, &Kubectl);
+        let mut events = events(text);
         let root = events.by_ref().map_while(Result::ok).find(|(event, _)| event.is_node());
         root.map_or_else(Self::default, |(event, span)| {
             Self::node(&event, span.start.line(), &mut events, depth)
@@ -65,7 +65,7 @@ impl Outline {
         let fields = || self.fields.iter().rev();
         let field = fields()
             .find(|(name, _)| pointer_token(name) == token)
-            .or_else(|| fields().find(|(name, _)| Kubectl.key(name).is_ok_and(|name| name == token)));
+            .or_else(|| fields().find(|(name, _)| scalar::key(name).is_ok_and(|name| name == token)));
         field.map(|(_, child)| child).or_else(|| self.items.get(token.parse::<usize>().ok()?))
     }
 }

@@ -5,7 +5,7 @@ use granit_parser::{ErrorKind, ScanError};
 const TAB: &str = "the line is indented with a tab; use spaces";
 
 /// The line of `text` to look at, and what is wrong there.
-pub(super) fn explain(text: &str, error: &ScanError) -> (usize, String) {
+pub fn explain_error(text: &str, error: &ScanError) -> (usize, String) {
     let line = error.marker().line();
     let numbered = || (1..).zip(text.lines());
     // The parser often stumbles only on the line after the one at fault.

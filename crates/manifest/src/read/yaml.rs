@@ -11,19 +11,21 @@ use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, S
 use serde_json::{Map, Value, map::Entry};
 
 use super::{
-    Dialect, Document, MAX_DEPTH, Reader,
+    Document, MAX_DEPTH, Reader,
     budget::{Budgets, MAP_BYTES, RECORD_BYTES, VALUE_BYTES, measure},
     mend::mend,
+    scalar::{self, Scalar},
     syntax,
 };
 use crate::{Findings, Locator, Problem, locator::Excerpt};
 
 pub(super) type Events<'a> = Parser<'a, StrInput<'a>>;
 
-pub(super) fn events<'a>(text: &'a str, dialect: &dyn Dialect) -> Events<'a> {
+pub(super) fn events(text: &str) -> Events<'_> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    options.block_scalar_eof_without_line_feed = !dialect.ends_last_line();
+    // kubectl ends the last line of a file before it parses.
+    options.block_scalar_eof_without_line_feed = false;
     options.block_scalar_indent_at_least_one = true;
     Parser::new_from_str_with_options(text, options)
 }
@@ -53,7 +55,7 @@ fn build(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Find
         excerpt,
         budgets,
         owed: 0,
-        events: events(excerpt.text(), reader.dialect),
+        events: events(excerpt.text()),
         line: 1,
         anchors: BTreeMap::new(),
         found: Findings::default(),
@@ -136,16 +138,13 @@ impl<'a> Builder<'a> {
     }
 
     fn scalar(&self, text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Problem> {
-        let dialect = self.reader.dialect;
-        let value = match tag {
-            Some(tag) => match tag.suffix_in_namespace("tag:yaml.org,2002:") {
-                Some(name) => dialect.tagged(&format!("!!{name}"), &text),
-                None => dialect.tagged(&tag.original(), &text),
-            },
-            None if matches!(style, ScalarStyle::Plain { .. }) => dialect.plain(&text),
-            None => Ok(text.into_owned().into()),
-        };
-        value.map_err(|message| self.problem(message))
+        match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+            Some(Some(name)) => scalar::tagged(&name, &text).map_err(|message| self.problem(message)),
+            None if matches!(style, ScalarStyle::Plain { .. }) => {
+                Scalar::value_of(&text).map_err(|message| self.problem(message))
+            }
+            _ => Ok(text.into_owned().into()),
+        }
     }
 
     fn alias(&self, id: usize, depth: usize) -> Result<Value, Problem> {
@@ -201,11 +200,10 @@ impl<'a> Builder<'a> {
                     entry.insert(value);
                 }
                 None => {
+                    // Against the specification, kubectl lets `<<` replace the keys that stand before it.
                     for (key, value) in self.merge_sources(value, line)? {
-                        if self.reader.dialect.merge_overrides() || !fields.contains_key(&key) {
-                            merged.insert(key.clone());
-                            fields.insert(key, value);
-                        }
+                        merged.insert(key.clone());
+                        fields.insert(key, value);
                     }
                 }
             }
@@ -215,7 +213,7 @@ impl<'a> Builder<'a> {
     fn key(&mut self, event: Event<'a>, depth: usize) -> Result<String, Problem> {
         if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, anchor_id: 0, tag: None, .. } = &event
         {
-            return self.reader.dialect.key(value).map_err(|message| self.problem(message));
+            return scalar::key(value).map_err(|message| self.problem(message));
         }
         match self.node(event, depth)? {
             Value::String(key) => Ok(key),
@@ -262,7 +260,7 @@ impl<'a> Builder<'a> {
     fn syntax_error(&self, error: &ScanError) -> Problem {
         let (line, message) = match error.kind() {
             ErrorKind::RecursionLimitExceeded => (error.marker().line(), TooDeep.to_string()),
-            _ => syntax::explain(self.excerpt.text(), error),
+            _ => syntax::explain_error(self.excerpt.text(), error),
         };
         Problem::new(self.excerpt.origin_at(line), message)
     }

@@ -1,7 +1,7 @@
-use moorline_manifest::{Object, clean};
+use moorline_manifest::Object;
 use serde_json::{Value, json};
 
-use crate::{file, objects};
+use crate::{clean, file, objects};
 
 fn cleaned(text: &str) -> Vec<Value> {
     let once = clean(objects(text)).unwrap();

@@ -1,6 +1,6 @@
-use moorline_manifest::{clean, decode};
+use moorline_manifest::decode;
 
-use crate::{errors, file, objects};
+use crate::{clean, errors, file, objects};
 
 const HEAD: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\n";
 

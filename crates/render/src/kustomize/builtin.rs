@@ -1,8 +1,10 @@
 //! Building in process, within the bounds of a render.
 
 use std::{
+    cell::Cell,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
 use moorline_kustomize::{Error, Host, Repository};
@@ -11,10 +13,13 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{context::Context, encrypted, pipeline::blocking};
 
+const CANCELLED: &str = "the render was cancelled";
+
 pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Findings<Object>, Error> {
     let (requests, mut inbox) = mpsc::unbounded_channel();
-    let (host, directory) = (Bounds { context: Arc::clone(context), requests }, directory.to_owned());
+    let (shared, directory) = (Arc::clone(context), directory.to_owned());
     let build = blocking(move || {
+        let host = Bounds { context: shared, requests, started: Instant::now().into() };
         let context = &host.context;
         let built = context.bases.builder().build_with(&directory, &host)?;
         built.inputs.iter().for_each(|path| context.record(path));
@@ -38,6 +43,8 @@ type Request = (Repository, oneshot::Sender<Result<PathBuf, String>>);
 struct Bounds {
     context: Arc<Context>,
     requests: mpsc::UnboundedSender<Request>,
+    /// Moves on by the time spent waiting for git, which has a limit of its own.
+    started: Cell<Instant>,
 }
 
 impl Host for Bounds {
@@ -52,9 +59,23 @@ impl Host for Bounds {
         }
     }
 
+    fn proceed(&self) -> Result<(), String> {
+        let limit = self.context.options.timeout;
+        if self.requests.is_closed() {
+            Err(CANCELLED.into())
+        } else if self.started.get().elapsed() >= limit {
+            Err(format!("the build takes longer than the limit of {limit:?}; split the app"))
+        } else {
+            Ok(())
+        }
+    }
+
     fn checkout(&self, repository: &Repository) -> Result<PathBuf, String> {
         let (reply, answer) = oneshot::channel();
+        let waiting = Instant::now();
         let asked = self.requests.send((repository.clone(), reply)).ok();
-        asked.and_then(|()| answer.blocking_recv().ok()).ok_or("the render was cancelled")?
+        let answer = asked.and_then(|()| answer.blocking_recv().ok());
+        self.started.update(|started| started + waiting.elapsed());
+        answer.ok_or(CANCELLED)?
     }
 }

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use moorline_manifest::{Findings, Object, Problem, Problems};
 
-use super::{file_in, references};
+use super::{file_in, references, without_credentials};
 use crate::{context::Context, pipeline::blocking, program};
 
 const MISSING: &str = "building this needs the kustomize or kubectl program, and neither is on PATH; \
@@ -21,7 +21,7 @@ pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Fi
         .ok_or_else(|| Problem::new(origin.clone(), MISSING))?;
     // A directory's name is never an argument, where it could pass for a flag or a URL.
     command.current_dir(directory).args([verb, "."]);
-    let printed = program::run(context, command, &origin, str::to_owned).await?;
+    let printed = program::run(context, command, &origin, without_credentials).await?;
 
     let reader = context.reader().map_lines(|_| None);
     let mut found = blocking(move || reader.objects(printed.text, &origin)).await;

@@ -14,6 +14,7 @@ use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
+use super::without_credentials;
 use crate::{context::Context, pipeline::blocking, process, program};
 
 /// How long an unused commit stays in the cache, once its repository has a new one.
@@ -45,7 +46,7 @@ impl Checkouts {
             let _ = fs::File::open(&cached).and_then(|directory| directory.set_modified(SystemTime::now()));
             return Ok(cached);
         }
-        let work = tempfile::tempdir_in(&shelf).map_err(|error| error.to_string())?;
+        let work = private_directory_in(&shelf).map_err(|error| error.to_string())?;
         let files = shelf.join(git.fetch(work.path()).await?);
         blocking(move || shelve(&work, &files).map(|()| files))
             .await
@@ -65,6 +66,14 @@ impl Checkouts {
             _ => writable(self.scratch.get_or_try_init(|| async { tempfile::tempdir() }).await?.path()),
         }
     }
+}
+
+/// A repository may be private, and until it is shelved its settings hold the credentials of its URL.
+fn private_directory_in(shelf: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir_in(shelf)
 }
 
 /// Moves a checkout to its place in one step, so that no other run sees half of it.
@@ -175,8 +184,7 @@ impl<'a> Git<'a> {
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let said = String::from_utf8_lossy(&output.stderr)
-            .replace(&self.repository.url, &self.repository.public_url());
+        let said = without_credentials(&String::from_utf8_lossy(&output.stderr));
         Err(format!("git failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" ")))
     }
 }

@@ -1,5 +1,7 @@
 //! The builder in process as a part of a render. Unless a test says so, there is no program to fall back to.
 
+use std::time::Duration;
+
 use moorline_render::Bases;
 use moorline_sandbox::programs::Program;
 
@@ -47,6 +49,13 @@ fn what_is_not_built_in_goes_to_the_program_with_a_notice() {
 fn a_plain_mistake_needs_no_program() {
     let tree = Tree::new(&[("kustomization.yaml", "resources:\n- absent.yaml")]).with(Program::Kustomize);
     assert_eq!(tree.errors(""), "kustomization.yaml:2: cannot read absent.yaml: it does not exist");
+}
+
+#[test]
+fn a_build_has_as_much_time_as_the_program_would() {
+    let mut tree = Tree::new(&[("kustomization.yaml", "namePrefix: a-")]).with(Program::Kustomize);
+    tree.options.timeout = Duration::ZERO;
+    assert_has(&tree.errors(""), "kustomization.yaml:1: the build takes longer than the limit of 0");
 }
 
 #[test]

@@ -1,6 +1,15 @@
 //! Remote bases, from repositories on this machine.
 
-use std::{fs, path::PathBuf, process::Command, time::SystemTime};
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+    process::Command,
+    thread,
+    time::SystemTime,
+};
 
 use moorline_sandbox::{programs::Program, testing};
 
@@ -50,6 +59,13 @@ impl Rig {
         &self.tree
     }
 
+    /// Puts the program on the path, beside git.
+    fn add_kustomize(&mut self) {
+        let mut path = testing::program(Program::Kustomize).with_file_name("").into_os_string();
+        path.extend([":".into(), std::env::var_os("PATH").unwrap()]);
+        self.tree.options.env.insert("PATH".into(), path);
+    }
+
     fn cached_commits(&self) -> Vec<PathBuf> {
         let entries = |path| fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
         entries(self.tree.root.with_file_name("cache/bases")).flat_map(entries).collect()
@@ -67,7 +83,9 @@ fn a_branch_moves_and_a_tag_or_commit_does_not() {
         assert_eq!(rig.over("file://", &format!("/base{query}")).names(""), [name]);
         assert!(rig.tree.render("").inputs.incomplete);
     }
-    assert_eq!(rig.cached_commits().len(), 2);
+    let modes =
+        rig.cached_commits().into_iter().map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(Vec::from_iter(modes), [0o700; 2]);
 
     fs::remove_dir_all(&rig.remote).unwrap();
     let rendered = rig.over("file://", &format!("//base?ref={first}")).render("");
@@ -93,9 +111,7 @@ fn the_objects_and_their_origin_annotations_are_the_programs() {
     let base = format!("file://{}//over?ref=main", rig.remote.display());
     rig.tree
         .write("kustomization.yaml", format!("resources: ['{base}']\nbuildMetadata: [originAnnotations]"));
-    let mut path = testing::program(Program::Kustomize).with_file_name("").into_os_string();
-    path.extend([":".into(), std::env::var_os("PATH").unwrap()]);
-    rig.tree.options.env.insert("PATH".into(), path);
+    rig.add_kustomize();
     let [builtin, program] = ["builtin", "program"].map(|way| {
         rig.tree.options.env.insert("MOORLINE_KUSTOMIZE".into(), way.into());
         rig.tree.render("").objects.into_iter().map(|object| object.into_value()).collect::<Vec<_>>()
@@ -166,4 +182,26 @@ fn a_confined_render_fetches_only_from_allowed_hosts_with_the_given_ssh() {
     rig.commit("b");
     assert_has(&rig.over("ssh://git@localhost", "/base").errors(""), "add submodules=false");
     assert_eq!(rig.over("ssh://git@localhost", "/base?submodules=false").names(""), ["b"]);
+}
+
+#[test]
+fn a_failed_login_does_not_show_the_token_in_the_address() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    thread::spawn(move || {
+        for mut client in server.incoming().flatten() {
+            BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
+            let _ = client.write_all(b"HTTP/1.0 401 Unauthorized\r\nWWW-Authenticate: Basic\r\n\r\n");
+        }
+    });
+    let mut rig = Rig::new();
+    rig.add_kustomize();
+    for way in ["builtin", "program"] {
+        let settings = [("MOORLINE_KUSTOMIZE", way), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("no_proxy", "*")];
+        rig.tree.options.env.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        for login in ["c4nary", "user:c4nary"] {
+            let errors = rig.over(&format!("http://{login}@{address}"), "//base").errors("");
+            assert!(errors.contains(&format!("http://{address}")) && !errors.contains("c4nary"), "{errors}");
+        }
+    }
 }
