@@ -50,7 +50,7 @@ impl AppFlags {
         match &context.connection.namespace {
             Some(namespace) if self.inventory_namespace.as_ref() != Some(namespace) => {
                 Err(Error::usage(format!("-n {namespace} does not choose among apps")).help(
-                    "leave it out: an app is found by --app and --inventory-namespace, as `moorline list -A` shows",
+                    "--app and --inventory-namespace alone name an app, wherever its objects are; see `moorline list -A`",
                 ))
             }
             _ => self.resolve(spec, context),

@@ -11,24 +11,32 @@ const NO_ROLLBACK: &str = "there is no history and no rollback; to go back, appl
 pub(crate) fn explain(error: &clap::Error) -> Option<Error> {
     let (complaint, word, advise): (_, _, fn(&str) -> _) = match error.kind() {
         ErrorKind::UnknownArgument => ("unexpected argument", ContextKind::InvalidArg, for_argument),
-        ErrorKind::InvalidSubcommand => ("unknown command", ContextKind::InvalidSubcommand, for_command),
+        ErrorKind::InvalidSubcommand if !names_a_command() => {
+            ("unknown command", ContextKind::InvalidSubcommand, for_command)
+        }
         _ => return None,
     };
     let word = error.get(word)?.to_string();
     Some(Error::usage(format!("{complaint} '{word}'")).help(advise(&word)?))
 }
 
+/// Whether the unknown word stands under a command, as in `sandbox create`, where the advice would be wrong.
+fn names_a_command() -> bool {
+    let matches = crate::command().ignore_errors(true).try_get_matches();
+    matches.is_ok_and(|matches| matches.subcommand().is_some())
+}
+
 fn for_argument(argument: &str) -> Option<&'static str> {
     Some(match argument {
-        "--prune" => "leave it out: apply prunes unless you give --no-prune",
-        "--wait" => "leave it out: apply and delete wait by default",
+        "--prune" => "apply prunes unless you give --no-prune",
+        "--wait" => "apply and delete wait by default; to apply without waiting, give --no-wait",
         "-R" | "--recursive" => "leave it out: a directory is always read with its subdirectories",
         "--server-side" | "--force-conflicts" => {
             "leave it out: every apply is server-side, and takes back the fields that the manifests set"
         }
         "-l" | "--selector" => "pruning needs no selector; to leave objects out of the input, use --exclude",
         "-f" | "--filename" | "-k" | "--kustomize" => {
-            "leave it out: this command takes no manifests; status and delete find an app by --app NAME"
+            "this command takes no manifests, and delete removes a whole app; to remove some objects, apply without them"
         }
         "--force" => "a refusal names the --allow that lifts it, and --yes skips the question",
         "--atomic" | "--rollback-on-failure" => NO_ROLLBACK,
