@@ -12,12 +12,15 @@ use moorline_manifest::{Origin, Problem, Problems};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::Deserialize;
 use serde_json::Value;
-use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach};
 
 use crate::{DEFAULT_INVENTORY_NAMESPACE, Spec, order};
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_APPS: usize = 1000;
+/// These two count with aliases expanded.
+const MAX_VALUES: usize = 250_000;
+const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
 /// A moorline project: several apps that are rendered, applied and pruned as one change.
 #[derive(Deserialize, JsonSchema)]
@@ -73,7 +76,8 @@ pub(crate) fn read(path: &Path, root: Option<&Path>) -> Result<IndexMap<String, 
 }
 
 fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Problem> {
-    let unreadable = |cause| Problem::new(file.clone(), format!("cannot read the project file: {cause}"));
+    let unreadable =
+        |cause| Problem::new(file.clone(), format!("cannot read the project file: {cause}; check its path"));
     if let Some(root) = root {
         let real = path.canonicalize().map_err(unreadable)?;
         if !real.starts_with(root.canonicalize().map_err(unreadable)?) || !real.is_file() {
@@ -91,15 +95,39 @@ fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Probl
 }
 
 fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
-    let documents: Vec<ProjectFile> = serde_saphyr::from_multiple(text).map_err(|error| {
-        // A snippet could show a value under `var` or `set`.
-        let message = UserMessageFormatter.format_message(error.without_snippet());
-        Problem::new(line(file, error.location()), format_args!("{message}; correct the project file here"))
-    })?;
+    // Every app may merge in the same defaults. What aliases expand to is bounded all the same.
+    let options = serde_saphyr::options! {
+        reject_unsupported_tags: true,
+        budget: serde_saphyr::budget! {
+            enforce_alias_anchor_ratio: false,
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: MAX_EXPANDED_BYTES,
+        },
+    };
+    let documents: Vec<ProjectFile> = serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| Problem::new(line(file, error.location()), describe(&error)))?;
     let [only] = documents.try_into().map_err(|_| {
         Problem::new(file.clone(), "a project file is one YAML document, with the key `apps`")
     })?;
     Ok(only)
+}
+
+fn describe(error: &serde_saphyr::Error) -> String {
+    // A snippet could show a value under `var` or `set`.
+    match error.without_snippet() {
+        serde_saphyr::Error::AliasError { error, .. } => describe(error),
+        serde_saphyr::Error::Budget {
+            breach: BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. },
+            ..
+        } => format!(
+            "with aliases expanded, the file passes the limit of {MAX_VALUES} values or {} MiB; split it",
+            MAX_EXPANDED_BYTES >> 20
+        ),
+        serde_saphyr::Error::UnsupportedTag { .. } => {
+            "unknown YAML tag; quote a value that starts with `!`".into()
+        }
+        error => format!("{}; correct the project file", UserMessageFormatter.format_message(error)),
+    }
 }
 
 fn line(file: &Origin, location: Option<serde_saphyr::Location>) -> Origin {

@@ -44,7 +44,7 @@ impl Recipe {
         name.clone_into(&mut options.release);
         options.exclude.extend_from_slice(&spec.exclude);
         options.lenient |= spec.validate == Some(moorline_engine::Validation::Warn);
-        options.skip.extend(project.file().map(ToOwned::to_owned));
+        options.skip.extend(project.file().and_then(|file| std::path::absolute(file).ok()));
         spec.var.iter().for_each(|(name, value)| options.variables.set(name, value));
         options.variable_files.extend_from_slice(&spec.vars);
         options.envsubst |= spec.envsubst;

@@ -2,10 +2,11 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
-use std::{env, fs, os::unix::fs::symlink, path::Path, time::Duration};
+use std::{env, fs, path::Path, time::Duration};
 
 use moorline_engine::{Budget, Options, Recheck, Validation};
 use moorline_project::{Error, Project, Settings, Spec};
+use moorline_sandbox::testing::capped;
 use serde_json::Value;
 
 fn load(content: impl AsRef<[u8]>) -> Result<Project, Error> {
@@ -109,6 +110,7 @@ fn a_fault_is_named_with_its_line() {
         ("  a: {paths: [b]}", "duplicate"),
         ("  b: {paths: [b], needs: [c]}", "needs \"c\""),
         ("  b: {paths: [b], needs: [b]}", "cycle: b -> b"),
+        ("  b: {paths: [b], var: {password: !open sesame}}", "quote a value that starts with `!`"),
         ("  b: {paths: [b], timeout: 300}", "90s, 5m"),
         ("  b: {paths: [b], allow: [all]}", "no guard"),
         ("  b: {paths: [b], readiness: {Widget: {ready: '('}}}", "CEL"),
@@ -123,21 +125,42 @@ fn a_fault_is_named_with_its_line() {
 }
 
 #[test]
-fn limits_are_named() {
-    let apps = |count| {
-        (0..count).map(|n| format!("  a{n}: {{paths: [a], needs: [a{}]}}\n", n + 1)).collect::<String>()
-    };
-    let chain = |count: usize| format!("apps:\n{}  a{}: {{paths: [a]}}", apps(count - 1), count - 1);
-    assert_eq!(load(chain(1000)).unwrap().apps().next().unwrap().0, "a999");
-    for (text, limit) in
-        [(chain(1001), "1000 apps"), ("apps: {}".into(), "between 1"), ("#".repeat((1 << 20) + 1), "1 MiB")]
-    {
-        assert!(load(text).unwrap_err().to_string().contains(limit), "{limit}");
-    }
+fn number_of_apps() {
+    capped(256, || {
+        let app = |n| format!("  a{n}: {{<<: *all, needs: [a{}]}}\n", n - 1);
+        let chain = |count| {
+            format!("apps:\n  a0: &all {{paths: [a]}}\n{}", (1..count).rev().map(app).collect::<String>())
+        };
+        assert_eq!(load(chain(1000)).unwrap().apps().last().unwrap().0, "a999");
+        for text in [chain(1001), "apps: {}".into()] {
+            assert!(load(text).unwrap_err().to_string().contains("between 1 and 1000 apps"));
+        }
+    });
 }
 
+#[test]
+fn size_of_a_file() {
+    capped(256, || {
+        let root = tempfile::tempdir().unwrap();
+        fs::File::create(root.path().join("moorline.yaml")).unwrap().set_len(1 << 32).unwrap();
+        assert!(Project::load(root.path()).unwrap_err().to_string().contains("1 MiB"));
+
+        let copies = |paths: &str| {
+            let others: String = (1..1000).map(|n| format!("  a{n}: *all\n")).collect();
+            format!("apps:\n  a0: &all {{paths: [{paths}]}}\n{others}")
+        };
+        for text in [copies(&"a".repeat(900_000)), copies(&"a,".repeat(50_000))] {
+            let error = load(text).unwrap_err().to_string();
+            assert!(error.contains("limit of 250000 values or 64 MiB"), "{error:.200}");
+        }
+    });
+}
+
+#[cfg(unix)]
 #[tokio::test]
 async fn an_untrusted_project_reads_nothing_through_a_link() {
+    use std::os::unix::fs::symlink;
+
     let outside = tempfile::tempdir().unwrap();
     let root = outside.path().join("repository");
     fs::create_dir_all(root.join("infra")).unwrap();
