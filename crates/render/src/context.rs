@@ -9,7 +9,9 @@ use std::{
 use moorline_manifest::{Findings, Object, Origin, Problem, Reader, read_text};
 use parking_lot::Mutex;
 
-use crate::{Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts};
+use crate::{Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts, pipes};
+
+pub(crate) const NOT_A_FILE: &str = "this is not a regular file; replace or remove it";
 
 pub(crate) struct Context {
     /// With the variables of files added, and the confinement's root free of links.
@@ -76,9 +78,15 @@ impl Context {
 
     /// The text of a file, which must be within reach and not encrypted.
     pub(crate) fn read(&self, path: &Path) -> Result<String, Problem> {
-        let mut file = self.open(path)?;
-        let head = self.head(path, &mut file)?;
-        read_text(head.as_slice().chain(file), &self.origin(path))
+        let read = || {
+            let mut file = self.open(path)?;
+            let head = self.head(path, &mut file)?;
+            read_text(head.as_slice().chain(file), &self.origin(path))
+        };
+        match self.root().is_none() && pipes::is_pipe(path) {
+            true => pipes::read_once(path, self.origin(path), read),
+            false => read(),
+        }
     }
 
     /// Reads and records a file that the caller named.
@@ -95,6 +103,10 @@ impl Context {
 
     fn open(&self, path: &Path) -> Result<File, Problem> {
         self.confine(path)?;
+        // Opening a pipe waits for a writer.
+        if self.root().is_some() && pipes::is_pipe(path) {
+            return Err(self.problem(path, NOT_A_FILE));
+        }
         File::open(path).map_err(|error| self.unreadable(path, &error))
     }
 
@@ -102,14 +114,13 @@ impl Context {
         let mut head = Vec::with_capacity(encrypted::HEADER_BYTES);
         let read = file.take(encrypted::HEADER_BYTES as u64).read_to_end(&mut head);
         read.map_err(|error| self.unreadable(path, &error))?;
-        encrypted::check_header(&head)
-            .map_err(|refusal| self.problem(path, format_args!("the file {refusal}")))?;
+        encrypted::check_header(&head).map_err(|refusal| refusal.of_file(self.origin(path)))?;
         Ok(head)
     }
 
     pub(crate) fn unreadable(&self, path: &Path, error: &std::io::Error) -> Problem {
         match error.kind() {
-            std::io::ErrorKind::NotFound => self.problem(path, "no such file or directory"),
+            std::io::ErrorKind::NotFound => self.problem(path, "no such file or directory; check the path"),
             _ => self.problem(path, format_args!("the file cannot be read: {error}")),
         }
     }

@@ -1,7 +1,7 @@
 //! Recognising ciphertext, which would replace a working credential if it were applied.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use moorline_manifest::{Object, Problem, pointer_token};
+use moorline_manifest::{Object, Origin, Problem, pointer_token};
 
 /// How much of a file [`check_header`] needs.
 pub(crate) const HEADER_BYTES: usize = 64;
@@ -20,16 +20,24 @@ const SOPS_VALUE: &str = "ENC[AES256_GCM,data:";
 #[error("is still encrypted by {0}; decrypt it before moorline reads it")]
 pub(crate) struct Encrypted(&'static str);
 
+impl Encrypted {
+    /// SOPS has no header. It leaves a file's structure readable, and adds the field `sops.mac`.
+    pub(crate) const SOPS: Self = Self("SOPS");
+
+    pub(crate) fn of_file(self, file: Origin) -> Problem {
+        Problem::new(file, format_args!("the file {self}"))
+    }
+}
+
 pub(crate) fn check_header(bytes: &[u8]) -> Result<(), Encrypted> {
     let found = HEADERS.iter().find(|(header, _)| bytes.starts_with(header.as_bytes()));
     found.map_or(Ok(()), |(_, tool)| Err(Encrypted(tool)))
 }
 
-/// SOPS leaves a file's structure readable, so it is recognised in the object.
 pub(crate) fn check_object(object: &Object) -> Option<Problem> {
     // The operator of that kind decrypts in the cluster.
     let is_encrypted = object.value()["sops"]["mac"].is_string() && object.id().kind != "SopsSecret";
-    is_encrypted.then(|| Problem::new(object.origin_of("/sops"), format!("the object {}", Encrypted("SOPS"))))
+    is_encrypted.then(|| Problem::new(object.origin_of("/sops"), format!("the object {}", Encrypted::SOPS)))
 }
 
 /// Finds the ciphertext that a generator or a chart copied into a clean Secret or ConfigMap.
@@ -41,7 +49,7 @@ pub(crate) fn check_data(object: &Object) -> Option<Problem> {
     object.value()["data"].as_object()?.iter().find_map(|(key, value)| {
         let text = value.as_str()?;
         let bytes = if is_secret { BASE64_STANDARD.decode(text).ok()? } else { text.into() };
-        let by_sops = || String::from_utf8_lossy(&bytes).contains(SOPS_VALUE).then_some(Encrypted("SOPS"));
+        let by_sops = || String::from_utf8_lossy(&bytes).contains(SOPS_VALUE).then_some(Encrypted::SOPS);
         let refusal = check_header(&bytes).err().or_else(by_sops)?;
         let origin = object.origin_of(&format!("/data/{}", pointer_token(key)));
         Some(Problem::new(origin, format!("{}: the value of {key} {refusal}", object.id())))

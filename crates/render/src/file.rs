@@ -54,9 +54,12 @@ fn objects(context: &Context, text: String, template: Option<Mapped>, file: &Ori
     }
 }
 
-/// What to do if a file that cannot be read as a manifest is named like a renderer's own.
+/// What to do if a file that cannot be read as a manifest is named like a renderer's own, or a project's.
 fn misplaced(path: &Path) -> Option<String> {
     let name = path.file_name()?;
+    if name == "moorline.yaml" {
+        return Some("this file is not a manifest; if it is a project file, give it to --project".into());
+    }
     let mut known = kustomize::FILE_NAMES.into_iter().chain([helm::CHART_FILE]);
     let proper = known.find(|known| name.eq_ignore_ascii_case(known))?;
     Some(match name == proper {

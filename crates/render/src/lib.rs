@@ -27,6 +27,7 @@ mod lines;
 mod options;
 mod outcome;
 mod pipeline;
+mod pipes;
 pub mod process;
 mod program;
 mod vars;

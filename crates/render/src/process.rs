@@ -10,7 +10,7 @@ use moorline_manifest::MAX_FILE_BYTES;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// What a program says on standard error beyond this is dropped.
-const MAX_STDERR_BYTES: u64 = 64 << 10;
+pub(crate) const MAX_STDERR_BYTES: usize = 64 << 10;
 
 /// Why a program gave no [`Output`]. The message reads on from the program's name.
 #[derive(Debug, thiserror::Error)]
@@ -66,7 +66,7 @@ async fn read_stdout(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, Er
 async fn read_stderr(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     if let Some(mut pipe) = pipe {
-        (&mut pipe).take(MAX_STDERR_BYTES).read_to_end(&mut bytes).await?;
+        (&mut pipe).take(MAX_STDERR_BYTES as u64).read_to_end(&mut bytes).await?;
         tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
     }
     Ok(bytes)

@@ -5,7 +5,13 @@ use std::{collections::BTreeSet, ffi::OsStr, path::Path, process::Command, sync:
 use moorline_manifest::{Origin, Problem, decode};
 use regex::Regex;
 
-use crate::{context::Context, jinja::fixed_regex, process};
+use crate::{
+    context::Context,
+    jinja::fixed_regex,
+    process::{self, MAX_STDERR_BYTES},
+};
+
+const SEE_FOR_YOURSELF: &str = "run it yourself to see why";
 
 /// All that a confined program sees of the environment: how to find programs and reach the network.
 const INHERITED: [&str; 9] = [
@@ -70,8 +76,14 @@ pub(crate) async fn run(
         Path::new(command.get_program()).file_stem().unwrap_or_default().to_string_lossy().into_owned();
     tracing::debug!(program = name, source = %origin, "rendering");
     let output = process::run(command, context.options.timeout).await;
-    let output = output.map_err(|error| Problem::new(origin.clone(), format_args!("{name} {error}")))?;
-    let mut said = tidy(&without_quotations(&String::from_utf8_lossy(&output.stderr)));
+    let output = output
+        .map_err(|error| Problem::new(origin.clone(), format_args!("{name} {error}; {SEE_FOR_YOURSELF}")))?;
+    let mut said = if output.stderr.len() < MAX_STDERR_BYTES {
+        tidy(&without_quotations(&String::from_utf8_lossy(&output.stderr)))
+    } else {
+        // A quotation or a value that was cut short would not be recognised, and so not hidden.
+        format!("its messages pass the limit of {} KiB; {SEE_FOR_YOURSELF}", MAX_STDERR_BYTES >> 10)
+    };
     if let Some(root) = context.root() {
         said = said.replace(&format!("{}/", root.display()), "");
     }

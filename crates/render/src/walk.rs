@@ -8,7 +8,11 @@ use std::{
 use moorline_manifest::{Findings, Origin, Problem};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Source, Values, context::Context, helm, kustomize};
+use crate::{
+    Source, Values,
+    context::{Context, NOT_A_FILE},
+    helm, kustomize,
+};
 
 /// Links can make a small tree look endless.
 const MAX_ENTRIES: usize = 100_000;
@@ -75,10 +79,8 @@ impl Walk<'_> {
 
     fn stdin(&mut self) -> Result<(), Problem> {
         if self.context.root().is_some() || self.found.items.iter().any(|unit| matches!(unit, Unit::Stdin)) {
-            return Err(Problem::new(
-                Origin::new("-"),
-                "standard input cannot be read here, or more than once",
-            ));
+            let message = "standard input cannot be read here, or more than once; name a file instead";
+            return Err(Problem::new(Origin::new("-"), message));
         }
         self.context.record_unknown();
         self.found.items.push(Unit::Stdin);
@@ -127,7 +129,7 @@ impl Walk<'_> {
             return Ok(None);
         }
         if !entry.file_type().is_file() {
-            return Err(self.context.problem(path, "this is not a regular file"));
+            return Err(self.context.problem(path, NOT_A_FILE));
         }
         self.bytes += entry.metadata().map_or(0, |metadata| metadata.len());
         Ok(Some(Unit::File(entry.into_path())))
@@ -138,7 +140,7 @@ impl Walk<'_> {
 pub(crate) fn all_files(context: &Context, top: &Path) -> Result<Vec<PathBuf>, Problem> {
     let mut files = Vec::new();
     for (count, entry) in tree(top).into_iter().enumerate() {
-        check_entries(context, top, count)?;
+        check_entries(context, top, count + 1)?;
         let entry = checked(context, top, entry)?;
         if entry.file_type().is_file() {
             files.push(entry.into_path());

@@ -1,27 +1,43 @@
 //! What a `${...}` stands for.
 
+use std::cell::Cell;
+
 use regex::Regex;
 
-use super::parse::{Expression, Operation, Part, Which, Word};
+use super::parse::{Expression, Operation, Part, Which, Word, check_length};
 
-pub(super) const MAX_OUTPUT_BYTES: usize = 64 << 20;
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
 
 /// A variable's value; nothing if it is unset.
 pub(super) type Lookup<'a> = dyn Fn(&str) -> Result<Option<String>, String> + 'a;
 
 pub(super) fn check_size(bytes: usize) -> Result<(), String> {
     if bytes > MAX_OUTPUT_BYTES {
-        return Err(format!(
-            "with its variables, the text exceeds the limit of {} MiB",
-            MAX_OUTPUT_BYTES >> 20
-        ));
+        let limit = MAX_OUTPUT_BYTES >> 20;
+        return Err(format!("with its variables, the text exceeds the limit of {limit} MiB; split it"));
     }
     Ok(())
 }
 
-pub(super) fn evaluate(expression: &Expression<'_>, lookup: &Lookup<'_>) -> Result<String, String> {
+/// The bytes of all values that a pass has read or made, even those that only served as an argument.
+#[derive(Default)]
+pub(super) struct Spent(Cell<usize>);
+
+impl Spent {
+    fn add(&self, bytes: usize) -> Result<(), String> {
+        self.0.set(self.0.get().saturating_add(bytes));
+        check_size(self.0.get())
+    }
+}
+
+pub(super) fn evaluate(
+    expression: &Expression<'_>,
+    lookup: &Lookup<'_>,
+    spent: &Spent,
+) -> Result<String, String> {
     let value = lookup(expression.name)?.unwrap_or_default();
-    let text = |word| text(word, lookup);
+    spent.add(value.len())?;
+    let text = |word| text(word, lookup, spent);
     Ok(match &expression.operation {
         Operation::Default(default) if value.is_empty() => text(default)?,
         Operation::Value | Operation::Default(_) => value,
@@ -36,20 +52,21 @@ pub(super) fn evaluate(expression: &Expression<'_>, lookup: &Lookup<'_>) -> Resu
                 .unwrap_or(value)
         }
         Operation::Strip { suffix, longest, pattern } => {
-            strip(&value, &text(pattern)?, *suffix, *longest).unwrap_or(value)
+            let pattern = text(pattern)?;
+            check_length(pattern.len())?;
+            strip(&value, &pattern, *suffix, *longest).unwrap_or(value)
         }
-        Operation::Replace { which, from, to } => replace(value, which, &text(from)?, &text(to)?)?,
+        Operation::Replace { which, from, to } => replace(value, which, &text(from)?, &text(to)?, spent)?,
     })
 }
 
-fn text(word: &Word<'_>, lookup: &Lookup<'_>) -> Result<String, String> {
+fn text(word: &Word<'_>, lookup: &Lookup<'_>, spent: &Spent) -> Result<String, String> {
     let mut text = String::new();
     for part in word {
         match part {
             Part::Text(c) => text.push(*c),
-            Part::Nested(expression) => text.push_str(&evaluate(expression, lookup)?),
+            Part::Nested(expression) => text.push_str(&evaluate(expression, lookup, spent)?),
         }
-        check_size(text.len())?;
     }
     Ok(text)
 }
@@ -88,11 +105,11 @@ fn glob_to_regex(glob: &str, star: &str) -> String {
     pattern
 }
 
-fn replace(value: String, which: &Which, from: &str, to: &str) -> Result<String, String> {
+fn replace(value: String, which: &Which, from: &str, to: &str, spent: &Spent) -> Result<String, String> {
     Ok(match which {
         Which::First => value.replacen(from, to, 1),
         Which::All => {
-            check_size(value.matches(from).count().saturating_mul(to.len()))?;
+            spent.add(value.matches(from).count().saturating_mul(to.len()))?;
             value.replace(from, to)
         }
         Which::Prefix | Which::Suffix if to.is_empty() => value,

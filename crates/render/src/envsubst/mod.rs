@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashSet};
 use moorline_manifest::{Findings, Object, Origin, Problem, Reader, to_yaml};
 
 use crate::{Variables, lines::Mapped};
-use evaluate::{check_size, evaluate};
+use evaluate::{Spent, check_size, evaluate};
 
 /// The annotations that exempt an object: ours, and Flux's.
 const EXEMPTIONS: [(&str, &str); 2] =
@@ -27,11 +27,19 @@ pub(crate) struct Substitution<'a> {
     seen: HashSet<String>,
     missing: BTreeMap<String, Origin>,
     errors: Vec<Problem>,
+    spent: Spent,
 }
 
 impl<'a> Substitution<'a> {
     pub(crate) fn new(variables: &'a Variables, environment: Environment) -> Self {
-        Self { variables, environment, seen: HashSet::new(), missing: BTreeMap::new(), errors: Vec::new() }
+        Self {
+            variables,
+            environment,
+            seen: HashSet::new(),
+            missing: BTreeMap::new(),
+            errors: Vec::new(),
+            spent: Spent::default(),
+        }
     }
 
     /// Substitutes in the text of a file. `origin_of` tells where a line of it was written.
@@ -126,7 +134,7 @@ impl<'a> Substitution<'a> {
         if self.seen.insert(name.to_owned()) && !expression.has_argument() && self.value(name)?.is_none() {
             self.missing.insert(name.to_owned(), origin());
         }
-        Ok((evaluate(&expression, &|name| self.value(name))?, rest))
+        Ok((evaluate(&expression, &|name| self.value(name), &self.spent)?, rest))
     }
 
     /// Flags come first, then the environment, then files, as in clusterctl.
@@ -136,8 +144,9 @@ impl<'a> Substitution<'a> {
             return Ok(Some(value));
         }
         let Some(node) = given.or_else(|| self.variables.in_files(name)) else { return Ok(None) };
-        let text =
-            node.as_written().ok_or_else(|| format!("the variable {name} must be a string or a number"))?;
+        let text = node
+            .as_written()
+            .ok_or_else(|| format!("the variable {name} must be a string or a number; quote its value"))?;
         Ok(Some(text.to_owned()))
     }
 }

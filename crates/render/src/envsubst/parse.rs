@@ -1,6 +1,8 @@
 //! The grammar of `${...}`.
 
 const MAX_NESTING: usize = 32;
+/// A parsed expression, like a compiled pattern, takes about a hundred times the memory of its text.
+const MAX_EXPRESSION_BYTES: usize = 64 << 10;
 
 const UNSUPPORTED: &str = "invalid `${...}` expression; write `$${` to keep it as text";
 
@@ -50,12 +52,23 @@ impl Expression<'_> {
 
 /// Parses the text after a `${`, and returns what follows the closing brace.
 pub(super) fn expression(text: &str) -> Result<(Expression<'_>, &str), String> {
-    let mut parser = Parser { rest: text };
+    let mut parser = Parser { rest: text, total: text.len() };
     parser.expression(1).map(|expression| (expression, parser.rest))
+}
+
+/// Refuses an expression, or a pattern with its variables, of this many bytes if that is too long.
+pub(super) fn check_length(bytes: usize) -> Result<(), String> {
+    if bytes > MAX_EXPRESSION_BYTES {
+        let limit = MAX_EXPRESSION_BYTES >> 10;
+        return Err(format!("`${{...}}` is longer than the limit of {limit} KiB; close or shorten it"));
+    }
+    Ok(())
 }
 
 struct Parser<'a> {
     rest: &'a str,
+    /// How long `rest` was at first.
+    total: usize,
 }
 
 fn is_name(c: char) -> bool {
@@ -73,7 +86,7 @@ impl<'a> Parser<'a> {
 
     fn expression(&mut self, depth: usize) -> Result<Expression<'a>, String> {
         if depth > MAX_NESTING {
-            return Err(format!("`${{...}}` is nested more than {MAX_NESTING} deep"));
+            return Err(format!("`${{...}}` is nested more than {MAX_NESTING} deep; simplify it"));
         }
         // Only the plain form may have spaces around the name.
         let after_name = self.rest.trim_start().trim_start_matches(is_name);
@@ -122,6 +135,7 @@ impl<'a> Parser<'a> {
     fn word(&mut self, ends: &str, has_escapes: bool, depth: usize) -> Result<Word<'a>, String> {
         let mut word = Vec::new();
         while let Some(c) = self.rest.chars().next().filter(|c| !ends.contains(*c)) {
+            check_length(self.total - self.rest.len())?;
             word.push(if self.eat("${") {
                 Part::Nested(self.expression(depth + 1)?)
             } else if has_escapes && self.eat(r"\/") {

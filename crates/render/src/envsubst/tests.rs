@@ -10,7 +10,6 @@ fn variables() -> Variables {
                 AGAIN: ${V}\nIN_ENVIRONMENT: file\nEVERYWHERE: file";
     variables.add_file(file, &Origin::new("vars.yaml")).unwrap();
     variables.set("EVERYWHERE", "flag");
-    variables.set("MEBIBYTE", &"x".repeat(1 << 20));
     variables
 }
 
@@ -60,13 +59,8 @@ fn all_missing_names_are_listed_in_order() {
 #[test]
 fn what_cannot_be_substituted_is_an_error_with_its_line() {
     let invalid = ["${V-w}", "${V+w}", "${V?w}", "${}", "${a.b}", "${V", "${V/a}", "${ V:=w}", "${V:=${"];
-    let cases = invalid.map(|text| (text.to_owned(), "write `$${`")).into_iter().chain([
-        ("${LIST}".to_owned(), "must be a string or a number"),
-        ("${X:=".repeat(40), "more than 32 deep"),
-        ("${MEBIBYTE}".repeat(65), "limit of 64 MiB"),
-        ("${MEBIBYTE//x/${MEBIBYTE}}".to_owned(), "limit of 64 MiB"),
-    ]);
-    for (text, expected) in cases {
+    let cases = invalid.map(|text| (text, "write `$${`"));
+    for (text, expected) in cases.into_iter().chain([("${LIST}", "must be a string or a number")]) {
         let errors = run(&format!("${{LINES}}\n{text}")).unwrap_err();
         assert!(errors[0].starts_with("f:2: ") && errors[0].contains(expected), "{text}: {errors:?}");
     }

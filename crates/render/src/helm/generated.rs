@@ -1,12 +1,17 @@
 //! Marking the fields that a chart makes up anew on each render, so that a run sets them only once.
 
-use std::{collections::HashMap, fs, path::Path, sync::LazyLock};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
 use moorline_manifest::{Meta, Object, Problem, pointer_token};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::jinja::fixed_regex;
+use crate::{context::Context, jinja::fixed_regex, walk};
 
 const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
 
@@ -19,14 +24,13 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether two renders of a chart could differ. What cannot be read, such as a packed subchart, could.
-pub(super) fn is_possible(chart: &Path) -> bool {
-    walkdir::WalkDir::new(chart).follow_links(true).into_iter().any(|entry| {
-        let Ok(entry) = entry else { return true };
-        let path = entry.path().strip_prefix(chart).unwrap_or(entry.path());
-        let is_template = entry.file_type().is_file() && path.iter().any(|name| name == "templates");
-        path.extension().is_some_and(|end| end == "tgz")
-            || is_template && fs::read_to_string(entry.path()).map_or(true, |text| VARYING.is_match(&text))
-    })
+pub(super) fn is_possible(context: &Context, chart: &Path) -> bool {
+    let may_vary = |file: &PathBuf| {
+        let is_template = file.strip_prefix(chart).unwrap_or(file).iter().any(|name| name == "templates");
+        file.extension().is_some_and(|end| end == "tgz")
+            || is_template && fs::read_to_string(file).map_or(true, |text| VARYING.is_match(&text))
+    };
+    walk::all_files(context, chart).map_or(true, |files| files.iter().any(may_vary))
 }
 
 /// Annotates each object with the fields in which its twin in `again` differs. Gives a notice for each.

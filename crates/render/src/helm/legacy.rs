@@ -49,10 +49,11 @@ pub(super) fn repaired_copy(
     if files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>()
         > MAX_COPY_BYTES
     {
-        return Err(context.problem(
-            chart,
-            format_args!("the chart is larger than the limit of {} MiB", MAX_COPY_BYTES >> 20),
-        ));
+        let message = format!(
+            "the chart is larger than the limit of {} MiB for Helm 2's format; move out what it does not use",
+            MAX_COPY_BYTES >> 20
+        );
+        return Err(context.problem(chart, message));
     }
     for file in files {
         let relative = file.strip_prefix(chart).unwrap_or(&file);

@@ -88,7 +88,7 @@ impl Chart {
             Some(copy) => copy,
             None => std::path::absolute(&directory).map_err(io_problem)?,
         };
-        let may_vary = generated::is_possible(&location);
+        let may_vary = generated::is_possible(&context, &location);
         Ok(Self { context, directory, location, values, scratch, may_vary })
     }
 

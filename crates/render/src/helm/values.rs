@@ -8,7 +8,7 @@ use std::{cmp::Reverse, fs, path::Path};
 use moorline_manifest::{Findings, Problem, Problems, to_yaml};
 use serde_json::Value;
 
-use crate::{Values, context::Context};
+use crate::{Values, context::Context, encrypted::Encrypted};
 
 /// Masking a shorter value would only garble a message.
 const SHORTEST_MASKED: usize = 6;
@@ -81,17 +81,14 @@ fn read(context: &Context, path: &Path) -> Findings<Value> {
         (_, Err(problem)) => return problem.into(),
     };
     for document in documents {
-        let fault = match &document.value {
-            Value::Object(_) if document.value["sops"]["mac"].is_string() => {
-                "the file is still encrypted by SOPS; decrypt it before moorline reads it"
-            }
-            Value::Object(_) => {
-                found.items.push(document.value);
-                continue;
-            }
-            _ => "expected values in the form `name: value`",
-        };
-        found.errors.push(Problem::new(document.origin().clone(), fault));
+        let origin = document.origin().clone();
+        if document.value["sops"]["mac"].is_string() {
+            found.errors.push(Encrypted::SOPS.of_file(origin));
+        } else if document.value.is_object() {
+            found.items.push(document.value);
+        } else {
+            found.errors.push(Problem::new(origin, "expected values in the form `name: value`"));
+        }
     }
     found
 }

@@ -1,6 +1,6 @@
 //! The arguments of a filter or test, which Python lets a caller give by position or by name.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cell::Cell};
 
 use minijinja::{
     Error, ErrorKind, State, Value,
@@ -17,6 +17,7 @@ pub(super) struct Call<'a> {
     pub(super) input: Value,
     pub(super) positional: Vec<Value>,
     named: Vec<(&'a str, Value)>,
+    members: Cell<usize>,
 }
 
 /// An argument that may be absent. None counts as absent.
@@ -26,7 +27,7 @@ pub(super) struct Argument {
 }
 
 /// Adapts `function` to the engine, and puts its name in its errors.
-pub(super) fn adapt<T>(
+pub(super) fn adapt<T: Clone + Into<Value>>(
     name: &'static str,
     function: Function<T>,
 ) -> impl Fn(&State<'_, '_>, Value, Rest<Value>, Kwargs) -> Result<T, Error> + Clone {
@@ -39,8 +40,13 @@ pub(super) fn adapt<T>(
                 .args()
                 .map(|key| Ok((key, plain(&named.peek(key)?)?)))
                 .collect::<Result<_, Error>>()?,
+            members: Cell::new(0),
         };
-        function(&call).map_err(|error| match (error.kind(), error.detail()) {
+        let result = function(&call).and_then(|result| {
+            python::check_size(result.clone().into().as_bytes().map_or(0, <[u8]>::len)).map(|()| result)
+        });
+        state.consume_fuel(call.members.get() as u64)?;
+        result.map_err(|error| match (error.kind(), error.detail()) {
             (ErrorKind::InvalidOperation, Some(detail)) => invalid(format!("`{name}`: {detail}")),
             _ => error,
         })
@@ -51,6 +57,11 @@ impl Call<'_> {
     /// The input as text.
     pub(super) fn text(&self) -> Cow<'_, str> {
         python::to_text(&self.input)
+    }
+
+    /// Announces a nested result of so many members, of which the engine would charge only the top level.
+    pub(super) fn will_make(&self, members: usize) -> Result<(), Error> {
+        python::check_members(members).map(|()| self.members.set(members))
     }
 
     /// Matches the arguments to the parameters `names`.

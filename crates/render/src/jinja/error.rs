@@ -4,7 +4,7 @@ use std::error::Error as _;
 
 use minijinja::{Error, ErrorKind};
 
-use super::MAX_OUTPUT_BYTES;
+use super::{MAX_FILE_BYTES, MAX_OUTPUT_BYTES};
 
 /// An error for the engine to place at the expression being evaluated.
 pub(super) fn invalid(message: impl Into<String>) -> Error {
@@ -12,7 +12,11 @@ pub(super) fn invalid(message: impl Into<String>) -> Error {
 }
 
 pub(super) fn output_limit() -> String {
-    format!("the result is larger than the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)
+    format!("the result is larger than the limit of {} MiB; make it smaller", MAX_OUTPUT_BYTES >> 20)
+}
+
+pub(super) fn file_limit(what: &str) -> String {
+    format!("{what} is larger than the limit of {} MiB; make it smaller", MAX_FILE_BYTES >> 20)
 }
 
 /// The error itself, without the engine's wrappers for includes and blocks.

@@ -6,10 +6,13 @@ use std::{
 };
 
 use minijinja::Error;
+use moorline_manifest::{Origin, read_text};
 
-use super::error::invalid;
-
-const MAX_FILE_BYTES: u64 = 16 << 20;
+use super::{
+    MAX_FILE_BYTES,
+    error::{file_limit, invalid},
+};
+use crate::encrypted;
 
 /// What a template may read besides its variables.
 #[derive(Clone, Debug, Default)]
@@ -69,17 +72,16 @@ impl Files {
 
     pub(super) fn read(&self, subdirectory: &str, name: &str) -> Result<Option<(PathBuf, String)>, Error> {
         let Some(path) = self.find(subdirectory, name) else { return Ok(None) };
-        let fail =
-            |reason: &dyn std::fmt::Display| invalid(format!("cannot read {}: {reason}", path.display()));
-        if path.metadata().map_err(|error| fail(&error))?.len() > MAX_FILE_BYTES {
-            return Err(fail(&format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20)));
+        let origin = Origin::new(path.display().to_string());
+        let unreadable = |error| invalid(format!("cannot read {origin}: {error}"));
+        if path.metadata().map_err(unreadable)?.len() > MAX_FILE_BYTES as u64 {
+            return Err(invalid(file_limit(origin.file())));
         }
-        let bytes = std::fs::read(&path).map_err(|error| fail(&error))?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(fail(&"it is not UTF-8 text"));
-        }
-        Ok(Some((path, text.into_owned())))
+        let bytes = std::fs::read(&path).map_err(unreadable)?;
+        // Ansible would decrypt a vault here, so a template that comes from it expects the plain text.
+        encrypted::check_header(&bytes).map_err(|refusal| invalid(format!("{origin} {refusal}")))?;
+        let text = read_text(&bytes[..], &origin).map_err(|problem| invalid(problem.to_string()))?;
+        Ok(Some((path, text)))
     }
 
     /// The files of one directory whose names match the last part of `pattern`, sorted.

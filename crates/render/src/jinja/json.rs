@@ -25,7 +25,10 @@ pub(super) fn tojson(call: &Call<'_>) -> Result<Value, Error> {
 }
 
 pub(super) fn from_json(call: &Call<'_>) -> Result<Value, Error> {
-    serde_json::from_str(&call.text())
+    let text = call.text();
+    // One of these comes before each member.
+    call.will_make(text.bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count())?;
+    serde_json::from_str(&text)
         .map_err(|error| invalid(format!("invalid JSON at line {}, column {}", error.line(), error.column())))
 }
 

@@ -36,6 +36,8 @@ use session::Session;
 /// Work that one template may do: a unit pays for one instruction, or for 64 bytes of data.
 const FUEL: u64 = 4_000_000;
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
+/// For a template, for all that it includes, and for the file of a lookup.
+const MAX_FILE_BYTES: usize = 16 << 20;
 /// Templates recurse on the stack, and the caller's may be small. Only the part that is used costs memory.
 const STACK_BYTES: usize = 256 << 20;
 

@@ -19,7 +19,8 @@ use super::{
 pub(super) const METHODS: [&str; 7] = ["append", "extend", "insert", "pop", "remove", "setdefault", "update"];
 
 /// Makes a list or map changeable, and leaves its members as they are.
-pub(super) fn wrap(value: &Value) -> Result<Value, Error> {
+pub(super) fn wrap(state: &State<'_, '_>, value: &Value) -> Result<Value, Error> {
+    state.consume_fuel(value.len().unwrap_or_default() as u64)?;
     rebuild(value, |member| Ok(member.clone()))
 }
 
@@ -83,7 +84,11 @@ impl Object for List {
         let length = list.len();
         match (method, args.as_slice()) {
             ("append", [item]) => list.push(item.clone()),
-            ("extend", [more]) => list.extend(items(more)?),
+            ("extend", [more]) => {
+                list.extend(items(more)?);
+                python::check_members(list.len())?;
+                state.consume_fuel((list.len() - length) as u64)?;
+            }
             ("insert", [index, item]) => {
                 list.insert(
                     position(index, length).ok_or_else(|| misused(method))?.min(length),

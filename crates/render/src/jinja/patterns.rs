@@ -34,7 +34,7 @@ fn compile(pattern: &str, ignorecase: &Argument, multiline: &Argument) -> Result
 }
 
 fn too_hard(_: fancy_regex::Error) -> Error {
-    invalid("the regular expression exceeds the limit on backtracking")
+    invalid("the regular expression exceeds the limit on backtracking; simplify it")
 }
 
 /// The text of a group, by number or name; nothing if the group took no part in the match.

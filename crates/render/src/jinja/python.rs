@@ -10,6 +10,8 @@ use super::{
 };
 
 const MAX_DEPTH: usize = 200;
+/// For the filters and methods whose result can take far more memory than their input.
+pub(super) const MAX_MEMBERS: usize = 1_000_000;
 
 /// A copy of `value` that is safe to walk: expanded, defined throughout, of bounded depth, and paid for.
 pub(super) fn plain(state: &State<'_, '_>, value: &Value) -> Result<Value, Error> {
@@ -18,9 +20,13 @@ pub(super) fn plain(state: &State<'_, '_>, value: &Value) -> Result<Value, Error
 
 fn copy(state: &State<'_, '_>, value: &Value, depth: usize) -> Result<Value, Error> {
     if depth > MAX_DEPTH {
-        return Err(invalid(format!("a value is nested more than {MAX_DEPTH} deep")));
+        return Err(invalid(format!(
+            "a value is nested more than {MAX_DEPTH} deep; look for one that contains itself"
+        )));
     }
-    state.consume_fuel(1 + value.as_str().map_or(0, str::len) as u64 / 64)?;
+    let bytes = value.as_bytes().map_or(0, <[u8]>::len);
+    check_size(bytes)?;
+    state.consume_fuel(1 + bytes as u64 / 64)?;
     let member = |value: &Value| copy(state, value, depth + 1);
     match value.kind() {
         // Reading an attribute is the way to get the engine's own error, which names the variable.
@@ -40,6 +46,16 @@ pub(super) fn check_size(bytes: usize) -> Result<(), Error> {
     if bytes > MAX_OUTPUT_BYTES { Err(invalid(output_limit())) } else { Ok(()) }
 }
 
+/// Refuses to build a list or map of `members`, at any depth, if that is past the limit.
+pub(super) fn check_members(members: usize) -> Result<(), Error> {
+    if members > MAX_MEMBERS {
+        return Err(invalid(format!(
+            "a list has more than the limit of {MAX_MEMBERS} members; use less input"
+        )));
+    }
+    Ok(())
+}
+
 pub(super) fn is_list(value: &Value) -> bool {
     matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable)
 }
@@ -52,7 +68,8 @@ pub(super) fn items(value: &Value) -> Result<Vec<Value>, Error> {
     if value.is_none() {
         return Err(invalid("expected a list, not none"));
     }
-    Ok(value.try_iter()?.collect())
+    let items: Vec<_> = value.try_iter()?.take(MAX_MEMBERS + 1).collect();
+    check_members(items.len()).map(|()| items)
 }
 
 pub(super) fn entries(value: &Value) -> Result<Vec<(Value, Value)>, Error> {

@@ -3,6 +3,8 @@
 use minijinja::syntax::SyntaxConfig;
 
 use super::{
+    MAX_FILE_BYTES,
+    error::file_limit,
     mutable,
     tokens::{Piece, Token, split},
 };
@@ -19,11 +21,18 @@ pub(super) enum Backslashes {
     Literal,
 }
 
-pub(super) fn rewrite(template: &str, syntax: &SyntaxConfig, backslashes: Backslashes) -> String {
+pub(super) fn rewrite(
+    template: &str,
+    syntax: &SyntaxConfig,
+    backslashes: Backslashes,
+) -> Result<String, String> {
+    if template.len() > MAX_FILE_BYTES {
+        return Err(file_limit("the template"));
+    }
     let template = template.replace("\r\n", "\n");
     let mutates = mutable::METHODS.iter().any(|method| template.contains(&format!(".{method}(")));
     let mut output = String::with_capacity(template.len());
-    for piece in split(&template, syntax) {
+    for piece in split(&template, syntax)? {
         let mut tokens = match piece {
             Piece::Text(text) => {
                 output.push_str(text);
@@ -47,7 +56,7 @@ pub(super) fn rewrite(template: &str, syntax: &SyntaxConfig, backslashes: Backsl
             output.extend([token.space, &token.before, &token.text, &token.after]);
         }
     }
-    output
+    Ok(output)
 }
 
 fn keep_backslashes(token: &mut Token<'_>) {

@@ -3,18 +3,22 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, LazyLock, Weak},
+    sync::{
+        Arc, LazyLock, Weak,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
+    syntax::SyntaxConfig,
     value::{Enumerator, Object, ObjectRepr},
 };
 use moorline_manifest::{Origin, Problem};
 use parking_lot::Mutex;
 
 use super::{
-    FUEL,
+    FUEL, MAX_FILE_BYTES,
     error::{self, invalid},
     files::Files,
     filters, lookups, methods, predicates, python,
@@ -119,10 +123,7 @@ impl Session {
         let mut environment = ENVIRONMENT.clone();
         environment.set_fuel(Some(fuel));
         environment.set_syntax(source.syntax.clone());
-        let (files, syntax) = (Arc::clone(&self.files), source.syntax.clone());
-        environment.set_loader(move |name| {
-            Ok(files.read("templates", name)?.map(|(_, text)| rewrite(&text, &syntax, Backslashes::Escape)))
-        });
+        environment.set_loader(loader(Arc::clone(&self.files), source.syntax.clone()));
         let result = environment
             .template_from_named_str(source.origin.file(), &source.text)
             .and_then(|template| render(&template, Value::from_object(Scope(self.this.clone()))));
@@ -155,7 +156,8 @@ impl Session {
     pub(super) fn evaluate(&self, source: &Source, extra: &Value) -> Result<Value, Failure> {
         let mut progress = self.progress.lock();
         if progress.nesting == MAX_NESTING {
-            let message = format!("variables and lookups are nested more than {MAX_NESTING} deep");
+            let message =
+                format!("variables and lookups are nested more than {MAX_NESTING} deep; look for a loop");
             return Err(Problem::new(source.origin.clone(), message).into());
         }
         progress.nesting += 1;
@@ -230,6 +232,20 @@ impl Session {
             .and_then(|source| self.evaluate(&source, &Value::UNDEFINED));
         self.progress.lock().expanded.insert(key, Some(result.clone()));
         result
+    }
+}
+
+/// Reads the templates that one includes. The engine keeps each, under every spelling of its name.
+fn loader(files: Arc<Files>, syntax: SyntaxConfig) -> impl Fn(&str) -> Result<Option<String>, Error> {
+    let loaded = AtomicUsize::new(0);
+    move |name| {
+        let Some((path, text)) = files.read("templates", name)? else { return Ok(None) };
+        let text = rewrite(&text, &syntax, Backslashes::Escape)
+            .map_err(|message| invalid(format!("{}: {message}", path.display())))?;
+        if loaded.fetch_add(text.len(), Ordering::Relaxed) + text.len() > MAX_FILE_BYTES {
+            return Err(invalid(error::file_limit("what the template includes")));
+        }
+        Ok(Some(text))
     }
 }
 

@@ -26,9 +26,9 @@ impl Source {
     fn new(text: &str, origin: &Origin, backslashes: Backslashes) -> Result<Self, Problem> {
         let header = text.strip_prefix(HEADER).map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
         let (settings, body) = header.unwrap_or(("", text));
-        let syntax = syntax(settings)
-            .map_err(|message| Problem::new(origin.at_line(origin.line().unwrap_or(1)), message))?;
-        let text = rewrite(body, &syntax, backslashes);
+        let problem = |message| Problem::new(origin.at_line(origin.line().unwrap_or(1)), message);
+        let syntax = syntax(settings).map_err(problem)?;
+        let text = rewrite(body, &syntax, backslashes).map_err(problem)?;
         Ok(Self { text, syntax, origin: origin.clone(), has_header: header.is_some() })
     }
 

@@ -1,5 +1,5 @@
 //! The templates under `tests/jinja-cases`, whose expected results `cargo xtask conformance` checks against
-//! Ansible, and what is ours alone: limits, confinement and data.
+//! Ansible, and what is ours alone: confinement and data.
 
 use std::{
     fs,
@@ -146,11 +146,14 @@ fn files_of_variables_are_read_as_people_save_them() {
     ] {
         assert_eq!(run("{{ [a, b] }}", &read_variables(text).unwrap()).unwrap(), r"[1, 'x\n']", "{text:?}");
     }
+    for (text, expected) in
+        [(r#"{"a": 5E-01, "b": "1e3"}"#, "[0.5, '1e3']"), ("{a: 5E-01, b: 1e3}", "['5E-01', '1e3']")]
+    {
+        assert_eq!(run("{{ [a, b] }}", &read_variables(text).unwrap()).unwrap(), expected);
+    }
     assert_eq!(format!("{:?}", read_variables("# nothing yet\n").unwrap()), "{}");
     assert_eq!(format!("{:?}", common()).find("hunter2"), None);
 
-    let aliases: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    let chain: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{0}]\n", n - 1)).collect();
     for (text, expected) in [
         ("a: 1\nb: {{ a }}", "vars.yaml:2: a key must be a scalar; quote"),
         ("a: 1\nb: 'hunter2", "vars.yaml:2: invalid YAML"),
@@ -159,8 +162,6 @@ fn files_of_variables_are_read_as_people_save_them() {
         ("a: 1\n---\nb: 2", "single YAML document"),
         ("$ANSIBLE_VAULT;1.1;AES256\n6162", "Ansible Vault"),
         ("a: &a [*a]", "its own parent"),
-        (&format!("a0: &a0 x\n{aliases}"), "more than 1000000 values"),
-        (&format!("a0: &a0 x\n{chain}"), "more than 128 deep"),
     ] {
         let error = read_variables(text).unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{text:.40}: {error}");
@@ -177,12 +178,7 @@ fn a_confined_template_reads_nothing_outside() {
     fs::create_dir(&root).unwrap();
     fs::write(root.join("inside.txt"), "inside").unwrap();
     fs::write(&outside, "outside").unwrap();
-    let mut names = vec!["../outside.txt".to_owned(), outside.display().to_string()];
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::symlink(&outside, root.join("link.txt")).unwrap();
-        names.push("link.txt".to_owned());
-    }
+    let names = ["../outside.txt".to_owned(), outside.display().to_string()];
     let run = |source: &str, reach: &Reach| render_template(source, &root.join("t.j2"), &common(), reach);
     let confined = Reach::Within(root.clone());
     for form in ["{{ lookup('file', 'NAME') }}", "{{ lookup('template', 'NAME') }}", "{% include 'NAME' %}"] {
@@ -202,37 +198,6 @@ fn a_confined_template_reads_nothing_outside() {
             .message
             .contains("may not read the environment")
     );
-
-    fs::File::create(root.join("large")).unwrap().set_len(17 << 20).unwrap();
-    assert!(run("{{ lookup('file', 'large') }}", &confined).unwrap_err().message.contains("limit of 16 MiB"));
-}
-
-#[test]
-fn runaway_templates_meet_a_limit() {
-    let chain: String = (0..40).map(|n| format!("v{n}: '{{{{ v{} }}}}'\n", n + 1)).collect();
-    let variables = read_variables(&chain).unwrap();
-    let nest = |step: &str, times: usize, end: &str| {
-        format!(
-            "{{% set n = namespace(x=1) %}}{{% for _ in range({times}) %}}{{% set n.x = {step} %}}{{% endfor %}}{end}"
-        )
-    };
-    for (source, expected) in [
-        (
-            "{% for a in range(9999) %}{% for b in range(9999) %}{{ 'x' * 9999 }}{% endfor %}{% endfor %}",
-            "limit on work",
-        ),
-        ("{{ 'x' * 40000000 }}", "limit of 32 MiB"),
-        ("{{ 'a\nb' | indent(99999999999) }}", "limit of 32 MiB"),
-        ("{{ [1] | to_json(indent=99999999999) }}", "limit of 32 MiB"),
-        ("{{ range(2000) | product(range(2000)) }}", "limit of 1000000 members"),
-        ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "recursion limit"),
-        ("{{ v0 }}", "more than 32 deep"),
-        (&nest("[n.x]", 300, "{{ n.x }}"), "more than 200 deep"),
-        (&nest("[n.x, n.x]", 60, "{{ n.x | to_json }}"), "limit on work"),
-        ("{% set n = namespace() %}{% set n.x = n %}{{ n }}", "more than 200 deep"),
-    ] {
-        assert_fails(source, &variables, expected);
-    }
 }
 
 #[test]

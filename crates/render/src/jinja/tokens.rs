@@ -10,6 +10,11 @@ use super::fixed_regex;
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r#"(?s)^(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[0-9A-Za-z_]+|[=!<>]=|.)"#));
 
+/// A token takes a hundred times the memory of its text, here and again in the engine.
+const MAX_TOKENS: usize = 100_000;
+/// The time to compile a chain of operators grows with the square of its length.
+const MAX_TAG_TOKENS: usize = 10_000;
+
 const KEYWORDS: [&str; 8] = ["and", "else", "if", "import", "in", "is", "not", "or"];
 
 pub(super) enum Piece<'a> {
@@ -48,12 +53,12 @@ impl Token<'_> {
     }
 }
 
-pub(super) fn split<'a>(template: &'a str, syntax: &SyntaxConfig) -> Vec<Piece<'a>> {
+pub(super) fn split<'a>(template: &'a str, syntax: &SyntaxConfig) -> Result<Vec<Piece<'a>>, String> {
     let (block, variable, comment) =
         (syntax.block_delimiters(), syntax.variable_delimiters(), syntax.comment_delimiters());
     let mut delimiters = [block, variable, comment];
     delimiters.sort_by_key(|(open, _)| std::cmp::Reverse(open.len()));
-    let (mut pieces, mut rest) = (Vec::new(), template);
+    let (mut pieces, mut rest, mut count) = (Vec::new(), template, 0);
     while let Some((start, found)) = rest.char_indices().find_map(|(at, _)| {
         delimiters.iter().find(|(open, _)| rest[at..].starts_with(open)).map(|found| (at, *found))
     }) {
@@ -65,6 +70,12 @@ pub(super) fn split<'a>(template: &'a str, syntax: &SyntaxConfig) -> Vec<Piece<'
             tokenize(inside, found.1, found == block)
         };
         let Some((tokens, after)) = tag else { break };
+        count += tokens.len().max(1);
+        if tokens.len() > MAX_TAG_TOKENS || count > MAX_TOKENS {
+            return Err(format!(
+                "the template passes the limit of {MAX_TAG_TOKENS} words and signs in a tag, or {MAX_TOKENS} in all; split it"
+            ));
+        }
         let is_raw = found == block && matches!(tokens.as_slice(), [only] if only.text == "raw");
         if found == comment || is_raw {
             let skipped = if is_raw { end_of_raw(after, block.0) } else { comment.1.len() };
@@ -78,7 +89,7 @@ pub(super) fn split<'a>(template: &'a str, syntax: &SyntaxConfig) -> Vec<Piece<'
         }
     }
     pieces.push(Piece::Text(rest));
-    pieces
+    Ok(pieces)
 }
 
 fn end_of_raw(text: &str, open: &str) -> usize {
@@ -88,12 +99,13 @@ fn end_of_raw(text: &str, open: &str) -> usize {
     text.match_indices(open).map(|(at, _)| at).find(ends_raw).unwrap_or(text.len())
 }
 
-/// The tokens of a tag, and the text from its closing delimiter on.
+/// The tokens of a tag, and the text from its closing delimiter on. It stops one token past the limit.
 fn tokenize<'a>(mut rest: &'a str, close: &str, is_statement: bool) -> Option<(Vec<Token<'a>>, &'a str)> {
     let (mut tokens, mut open) = (Vec::<Token<'_>>::new(), Vec::new());
     loop {
         let (space, ahead) = rest.split_at(rest.len() - rest.trim_start().len());
-        if open.is_empty() && ahead.strip_prefix(['-', '+']).unwrap_or(ahead).starts_with(close) {
+        let is_closed = open.is_empty() && ahead.strip_prefix(['-', '+']).unwrap_or(ahead).starts_with(close);
+        if is_closed || tokens.len() > MAX_TAG_TOKENS {
             return Some((tokens, rest));
         }
         let text = TOKEN.find(ahead)?.as_str();

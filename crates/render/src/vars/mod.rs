@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use minijinja::{Value, value::Serde};
 use moorline_manifest::{Origin, Problem};
 
+use crate::encrypted::{self, Encrypted};
 pub(crate) use scalar::{is_timestamp, resolve as resolve_scalar};
 pub(crate) use yaml::{Strings, read_documents};
 
@@ -22,25 +23,25 @@ pub struct Variables {
 impl Variables {
     /// Adds the variables of a YAML 1.1 or JSON file. Each replaces an earlier file's variable whole.
     pub fn add_file(&mut self, text: &str, origin: &Origin) -> Result<(), Problem> {
+        encrypted::check_header(text.as_bytes()).map_err(|refusal| refusal.of_file(origin.clone()))?;
+        let refuse = |message| Err(Problem::new(origin.clone(), message));
         let mut documents = read_documents(text, origin, Strings::Templates)?;
         documents.retain(|document| !matches!(document, Node::Scalar { value, .. } if value.is_none()));
         let entries = match documents.as_slice() {
             [] => return Ok(()),
             [Node::Map(entries)] => entries,
-            [_] if text.starts_with("$ANSIBLE_VAULT") => {
-                return Err(Problem::new(
-                    origin.clone(),
-                    "the file is encrypted by Ansible Vault; decrypt it first",
-                ));
-            }
-            [_] => return Err(Problem::new(origin.clone(), "expected variables in the form `name: value`")),
+            [_] => return refuse("expected variables in the form `name: value`"),
             _ => {
-                return Err(Problem::new(
-                    origin.clone(),
-                    "a file of variables must hold a single YAML document",
-                ));
+                return refuse(
+                    "a file of variables must hold a single YAML document; split it at each `---`",
+                );
             }
         };
+        if let Some(Node::Map(sops)) = entries.get(&Value::from("sops"))
+            && sops.contains_key(&Value::from("mac"))
+        {
+            return Err(Encrypted::SOPS.of_file(origin.clone()));
+        }
         self.from_files.extend(entries.iter().map(|(name, node)| (name.to_string(), node.clone())));
         Ok(())
     }
@@ -123,6 +124,15 @@ impl Node {
             Self::Scalar { written, .. } => Some(written),
             Self::Template(template) => Some(&template.source),
             _ => None,
+        }
+    }
+
+    /// How many values it is made of, with aliases expanded.
+    pub(crate) fn count(&self) -> usize {
+        1 + match self {
+            Self::List(items) => items.iter().map(Self::count).sum(),
+            Self::Map(entries) => entries.values().map(Self::count).sum(),
+            _ => 0,
         }
     }
 

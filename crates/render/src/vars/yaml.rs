@@ -6,6 +6,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use indexmap::IndexMap;
 use minijinja::Value;
 use moorline_manifest::{Origin, Problem};
+use serde::de::IgnoredAny;
 
 use super::{Node, scalar};
 
@@ -22,7 +23,10 @@ pub(crate) enum Strings {
 
 pub(crate) fn read_documents(text: &str, origin: &Origin, strings: Strings) -> Result<Vec<Node>, Problem> {
     let parser = Parser::new_from_str(text);
-    let mut reader = Reader { parser, origin, line: 1, anchors: HashMap::new(), nodes: 0, deepest: 0 };
+    // Ansible tries a file as JSON first, where `1e3` is a number.
+    let is_json = strings == Strings::Templates && serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let mut reader =
+        Reader { parser, is_json, origin, line: 1, anchors: HashMap::new(), nodes: 0, deepest: 0 };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
@@ -41,6 +45,7 @@ struct Anchored {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
+    is_json: bool,
     origin: &'a Origin,
     line: usize,
     anchors: HashMap<usize, Anchored>,
@@ -74,10 +79,12 @@ impl<'a> Reader<'a> {
         self.nodes += nodes;
         self.deepest = self.deepest.max(depth);
         if depth > MAX_DEPTH {
-            return Err(self.error(format!("values are nested more than {MAX_DEPTH} deep")));
+            return Err(self.error(format!("values are nested more than {MAX_DEPTH} deep; flatten them")));
         }
         if self.nodes > MAX_NODES {
-            return Err(self.error(format!("more than {MAX_NODES} values, with aliases expanded")));
+            return Err(
+                self.error(format!("more than {MAX_NODES} values, with aliases expanded; split the file"))
+            );
         }
         Ok(())
     }
@@ -120,7 +127,8 @@ impl<'a> Reader<'a> {
     ) -> Result<Node, Problem> {
         let origin = self.origin.at_line(self.line);
         let value = match tag.map(Tag::suffix) {
-            None | Some("unsafe") if matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(text),
+            None | Some("unsafe") if matches!(style, ScalarStyle::Plain { .. }) => scalar::resolve(text)
+                .or_else(|| text.parse::<f64>().ok().filter(|_| self.is_json).map(Value::from)),
             None | Some("str" | "unsafe" | "timestamp") => None,
             Some("vault") => return Ok(Node::Encrypted(origin)),
             Some("float") if text.parse::<f64>().is_ok() => text.parse::<f64>().ok().map(Value::from),

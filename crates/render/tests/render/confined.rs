@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use moorline_render::Values;
 use moorline_sandbox::programs::Program;
 
@@ -28,12 +30,16 @@ fn no_template_sees_the_environment_or_files_outside() {
         ("../name", "outside"),
         ("../vars.yaml", "a: 1"),
     ]);
+    tree.link("link", "../name");
+    tree.write("link.j2", config_map("{% include 'link' %}"));
+    assert_eq!(tree.names("link.j2"), ["outside"]);
     tree.options.envsubst = true;
     assert_eq!([tree.names("default.yaml"), tree.names("file.j2")], [["moorline-render"], ["outside"]]);
 
     let mut tree = tree.confined();
     assert_eq!(tree.names("default.yaml"), ["unset"]);
     assert_has(&tree.errors("file.j2"), "file.j2:4: ");
+    assert_has(&tree.errors("link.j2"), "link.j2:4: ");
     tree.options.variable_files.push("../vars.yaml".into());
     assert_eq!(tree.errors("default.yaml"), format!("../vars.yaml: {OUTSIDE}"));
 }
@@ -55,6 +61,15 @@ fn a_chart_reads_nothing_outside() {
     assert_eq!(tree.errors("chart"), format!("../outside: {OUTSIDE}"));
     tree.link("chart/other", "../../outside");
     assert_eq!(tree.errors("chart"), format!("chart/other: {OUTSIDE}"));
+}
+
+#[test]
+fn a_pipe_is_not_waited_for() {
+    let mut tree = Tree::new(&[]).confined();
+    assert!(Command::new("mkfifo").arg(tree.root.join("pipe")).status().unwrap().success());
+    assert_has(&tree.errors("pipe"), "pipe: this is not a regular file");
+    tree.options.variable_files.push("pipe".into());
+    assert_has(&tree.errors(""), "pipe: this is not a regular file");
 }
 
 #[test]

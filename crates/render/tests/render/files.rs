@@ -2,7 +2,7 @@ use moorline_render::{Capabilities, Cluster, Error, Source, render};
 use moorline_sandbox::testing::block_on;
 use serde_json::json;
 
-use crate::support::{Tree, assert_has, config_map};
+use crate::support::{Tree, assert_has, config_map, pipe};
 
 #[test]
 fn a_directory_is_walked_by_name_without_hidden_and_foreign_files() {
@@ -30,6 +30,7 @@ fn every_problem_is_listed_together() {
         ("c.json", "{\"a\":\n  [1 }"),
         ("d.yaml", "apiVersion: extensions/v1beta1\nkind: Ingress\nmetadata: {name: old}"),
         ("e/Kustomization.yaml", "resources: []"),
+        ("moorline.yaml", "apps: {}"),
     ]);
     tree.link("gone", "nowhere");
     tree.link("loop/again", "../loop");
@@ -40,12 +41,13 @@ fn every_problem_is_listed_together() {
         "d.yaml:1: Ingress old: ",
         "networking.k8s.io/v1",
         "e/Kustomization.yaml: this file is not a manifest; to have its directory built, rename it to kustomization.yaml",
+        "moorline.yaml: this file is not a manifest; if it is a project file, give it to --project",
         "gone: this link leads nowhere",
         "loop/again: this link leads to a directory that contains it",
     ] {
         assert_has(&errors, expected);
     }
-    assert_eq!(tree.errors("absent.yaml"), "absent.yaml: no such file or directory");
+    assert_eq!(tree.errors("absent.yaml"), "absent.yaml: no such file or directory; check the path");
 }
 
 #[test]
@@ -132,4 +134,29 @@ fn files_that_are_still_encrypted_are_refused() {
         assert_has(&errors, &format!("is still encrypted by {tool};"));
     }
     assert_eq!(tree.names("operator.yaml"), ["s"]);
+}
+
+#[test]
+fn variables_and_lookups_give_no_ciphertext() {
+    let mut tree = Tree::new(&[
+        ("a.j2", "{{ lookup('file', 'key') }}"),
+        ("key", "$ANSIBLE_VAULT;1.1;AES256\n6162\n"),
+        ("vars.yaml", "password: ENC[AES256_GCM,data:AAAA]\nsops:\n  mac: ENC[AES256_GCM,data:AAAA]\n"),
+    ]);
+    assert_has(&tree.errors("a.j2"), "a.j2:1: key is still encrypted by Ansible Vault; decrypt it");
+    tree.options.variable_files.push(tree.root.join("vars.yaml"));
+    assert_has(&tree.errors("a.j2"), "vars.yaml: the file is still encrypted by SOPS; decrypt it");
+}
+
+#[test]
+fn a_pipe_gives_every_render_the_same_text_and_must_not_be_empty() {
+    let mut tree = Tree::new(&[]);
+    let manifest = pipe(&config_map("${NAME_IN_PIPE:=lost}"));
+    tree.options.envsubst = true;
+    tree.options.variable_files.push(pipe("NAME_IN_PIPE: kept"));
+    for _ in 0..2 {
+        assert_eq!(tree.names(manifest.to_str().unwrap()), ["kept"]);
+    }
+    tree.options.variable_files.push(pipe(""));
+    assert_has(&tree.errors(""), "the pipe is empty; check the command that feeds it");
 }

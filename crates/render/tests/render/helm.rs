@@ -3,7 +3,7 @@ use moorline_render::{Capabilities, Values};
 use moorline_sandbox::programs::Program;
 use serde_json::json;
 
-use crate::support::{Tree, assert_has, config_map, example};
+use crate::support::{Tree, assert_has, config_map, example, pipe};
 
 const GENERATED: &str = "moorline.dev/generated-fields";
 const CRD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: ";
@@ -62,6 +62,20 @@ fn values_the_release_and_the_cluster_reach_the_templates() {
         let expected = json!({"values": values, "namespace": "shop", "minor": "31", "widgets": "true"});
         assert_eq!(tree.render("").objects[0].value()["data"], expected);
     }
+}
+
+#[test]
+fn values_from_a_pipe_reach_every_chart() {
+    let mut tree = Tree::new(&[]).with(Program::Helm4);
+    for name in ["a", "b"] {
+        tree.write(
+            &format!("{name}/Chart.yaml"),
+            format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"),
+        );
+        tree.write(&format!("{name}/templates/a.yaml"), config_map("{{ .Chart.Name }}{{ .Values.end }}"));
+    }
+    tree.options.values.push(Values::File(pipe("end: x")));
+    assert_eq!(tree.names(""), ["ax", "bx"]);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Each limit is met in a process of its own, whose memory is capped.
 
-use std::{fs::File, process::Command};
+use std::{process::Command, time::Duration};
 
-use moorline_render::process;
+use moorline_render::{Values, process};
 use moorline_sandbox::{
     programs::Program,
     testing::{PATIENCE, block_on, capped},
@@ -76,13 +76,12 @@ fn documents_and_items() {
 fn sizes_of_files() {
     capped(1024, || {
         let tree = Tree::new(&[("chart/Chart.yaml", "name: old")]).with(Program::Helm4);
-        let sparse =
-            |name: &str, size: u64| File::create(tree.root.join(name)).unwrap().set_len(size).unwrap();
-        sparse("a.yaml", 257 << 20);
+        tree.sparse("a.yaml", 257 << 20);
         assert_has(&tree.errors("a.yaml"), "larger than the limit of 256 MiB");
-        sparse("b.yaml", 256 << 20);
+        assert_has(&tree.errors("/dev/zero"), "larger than the limit of 256 MiB");
+        tree.sparse("b.yaml", 256 << 20);
         assert_has(&tree.errors(""), "the manifests pass the limit of 512 MiB");
-        sparse("chart/blob", 101 << 20);
+        tree.sparse("chart/blob", 101 << 20);
         assert_has(&tree.errors("chart"), "larger than the limit of 100 MiB");
     });
 }
@@ -103,5 +102,37 @@ fn output_of_a_program() {
         let mut endless = Command::new("cat");
         endless.arg("/dev/zero");
         assert!(matches!(block_on(process::run(endless, PATIENCE)), Err(process::Error::TooMuchOutput)));
+    });
+}
+
+fn chart(template: &str) -> Tree {
+    Tree::new(&[("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"), ("templates/a.yaml", template)])
+        .with(Program::Helm4)
+}
+
+#[test]
+fn running_time_of_a_program() {
+    capped(1024, || {
+        let mut tree = chart(
+            "{{ $all := until 99999 }}{{ range $all }}{{ range $all }}{{ range $all }}{{ end }}{{ end }}{{ end }}",
+        );
+        assert_eq!(tree.options.timeout, Duration::from_mins(2));
+        tree.options.timeout = Duration::from_millis(500);
+        assert_has(&tree.errors(""), "helm did not finish within 500ms, and was stopped");
+    });
+}
+
+#[test]
+fn messages_of_a_program() {
+    capped(1024, || {
+        let mut talker = Command::new("sh");
+        talker.args(["-c", "head -c 1100000000 /dev/zero >&2"]);
+        assert_eq!(block_on(process::run(talker, PATIENCE)).unwrap().stderr.len(), 64 << 10);
+
+        let mut tree = chart("{{ fail .Values.key }}");
+        tree.options.values.push(Values::Data(serde_json::json!({"key": "c4nary".repeat(20_000)})));
+        let errors = tree.errors("");
+        assert_has(&errors, "helm failed: its messages pass the limit of 64 KiB");
+        assert!(!errors.contains("c4nary"), "{errors:.200}");
     });
 }

@@ -12,3 +12,4 @@ mod kustomize_remote;
 mod limits;
 mod process;
 mod support;
+mod template_limits;

@@ -1,6 +1,7 @@
 use std::{
     fs,
-    os::unix::fs::symlink,
+    io::Write,
+    os::{fd::IntoRawFd, unix::fs::symlink},
     path::{Path, PathBuf},
 };
 
@@ -43,6 +44,11 @@ impl Tree {
         fs::write(self.place(path), content).unwrap();
     }
 
+    /// A file of zeros that takes no room on disk.
+    pub(crate) fn sparse(&self, path: &str, bytes: u64) {
+        fs::File::create(self.place(path)).unwrap().set_len(bytes).unwrap();
+    }
+
     pub(crate) fn link(&self, path: &str, target: &str) {
         symlink(target, self.place(path)).unwrap();
     }
@@ -77,6 +83,13 @@ impl Tree {
     pub(crate) fn shorten(&self, text: &impl ToString) -> String {
         text.to_string().replace(&format!("{}/", self.root.display()), "")
     }
+}
+
+/// A path that gives `text` once, like a shell's `<(...)`. It stays open, so that no other gets its name.
+pub(crate) fn pipe(text: &str) -> PathBuf {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(text.as_bytes()).unwrap();
+    format!("/dev/fd/{}", reader.into_raw_fd()).into()
 }
 
 pub(crate) fn config_map(name: &str) -> String {

@@ -9,9 +9,6 @@ use crate::jinja::{
     python::{self, check_size, entries, is_list, is_map, items, to_text},
 };
 
-/// For the filters whose result can be far larger than their input.
-const MAX_MEMBERS: usize = 1_000_000;
-
 pub(super) fn combine(call: &Call<'_>) -> Result<Value, Error> {
     let [recursive, list_merge] = call.bind_named(["recursive", "list_merge"])?;
     let (recursive, list_merge) = (recursive.flag_or(false), list_merge.text_or("replace"));
@@ -134,19 +131,12 @@ fn all_lists(call: &Call<'_>) -> Result<Vec<Vec<Value>>, Error> {
     std::iter::once(&call.input).chain(&call.positional).map(items).collect()
 }
 
-fn check_members(rows: usize, columns: usize) -> Result<(), Error> {
-    if rows.saturating_mul(columns) > MAX_MEMBERS {
-        return Err(invalid(format!("the result has more than the limit of {MAX_MEMBERS} members")));
-    }
-    Ok(())
-}
-
 pub(super) fn product(call: &Call<'_>) -> Result<Value, Error> {
     call.bind_named([])?;
     let lists = all_lists(call)?;
     let mut rows = vec![Vec::new()];
     for list in &lists {
-        check_members(rows.len().saturating_mul(list.len()), lists.len())?;
+        call.will_make(rows.len().saturating_mul(list.len()).saturating_mul(lists.len()))?;
         let longer = |row: &Vec<Value>, item: &Value| [row, std::slice::from_ref(item)].concat();
         rows = rows.iter().flat_map(|row| list.iter().map(move |item| longer(row, item))).collect();
     }
@@ -157,7 +147,7 @@ pub(super) fn zip_longest(call: &Call<'_>) -> Result<Value, Error> {
     let [fill] = call.bind_named(["fillvalue"])?;
     let (lists, fill) = (all_lists(call)?, Value::from(fill.value));
     let length = lists.iter().map(Vec::len).max().unwrap_or_default();
-    check_members(length, lists.len())?;
+    call.will_make(length.saturating_mul(lists.len()))?;
     Ok((0..length)
         .map(|index| lists.iter().map(|list| list.get(index).unwrap_or(&fill)).collect::<Value>())
         .collect())

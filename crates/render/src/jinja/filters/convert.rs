@@ -90,14 +90,16 @@ pub(super) fn type_debug(call: &Call<'_>) -> Result<Value, Error> {
     Ok(name.into())
 }
 
-fn documents(text: &str) -> Result<Vec<Value>, Error> {
+fn documents(call: &Call<'_>, text: &str) -> Result<Vec<Value>, Error> {
     let documents = read_documents(text, &Origin::new("its input"), Strings::Data);
-    Ok(documents.map_err(|error| invalid(error.to_string()))?.iter().map(Node::to_data).collect())
+    let documents = documents.map_err(|error| invalid(error.to_string()))?;
+    call.will_make(documents.iter().map(Node::count).sum())?;
+    Ok(documents.iter().map(Node::to_data).collect())
 }
 
 pub(super) fn from_yaml(call: &Call<'_>) -> Result<Value, Error> {
     let Some(text) = call.input.as_str() else { return Ok(call.input.clone()) };
-    match documents(text)?.as_slice() {
+    match documents(call, text)?.as_slice() {
         [] => Ok(().into()),
         [only] => Ok(only.clone()),
         _ => Err(invalid("the input has several documents; use `from_yaml_all`")),
@@ -105,5 +107,5 @@ pub(super) fn from_yaml(call: &Call<'_>) -> Result<Value, Error> {
 }
 
 pub(super) fn from_yaml_all(call: &Call<'_>) -> Result<Value, Error> {
-    call.input.as_str().map_or_else(|| Ok(call.input.clone()), |text| documents(text).map(Value::from))
+    call.input.as_str().map_or_else(|| Ok(call.input.clone()), |text| documents(call, text).map(Value::from))
 }

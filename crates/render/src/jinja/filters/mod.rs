@@ -5,6 +5,8 @@ mod convert;
 mod encoding;
 mod text;
 
+use std::sync::Arc;
+
 use minijinja::{
     Environment, Error, State, Value,
     value::{Kwargs, Rest},
@@ -16,7 +18,7 @@ pub(super) use convert::to_bool;
 use super::{
     call::{Function, adapt},
     error::invalid,
-    json, mutable, patterns, python, yaml,
+    json, methods, mutable, patterns, python, yaml,
 };
 
 const FILTERS: &[(&str, Function<Value>)] = &[
@@ -94,10 +96,18 @@ pub(super) fn register(environment: &mut Environment<'static>) {
     add!("extract", extract);
     add!("mandatory", mandatory);
     add!("ternary", ternary);
+    environment.add_filter("split", split);
+    // Not one of Jinja's, and the engine puts no bound on its result.
+    environment.remove_filter("lines");
     // These are what `rewrite` calls.
     environment.add_filter("_item", |value: Value, key: Value| item(value, &key));
     environment.add_filter("_mutable", mutable::wrap);
     environment.add_filter("_percent", percent);
+}
+
+fn split(text: &Value, separator: Option<Arc<str>>, splits: Option<i64>) -> Result<Value, Error> {
+    methods::check_parts(text.as_str().unwrap_or_default(), separator.as_deref())?;
+    minijinja::filters::split(text, separator, splits)
 }
 
 fn default(value: Value, arguments: Rest<Value>, named: Kwargs) -> Result<Value, Error> {
@@ -126,7 +136,7 @@ fn ternary(value: Value, if_true: Value, if_false: Value, if_none: Option<Value>
 
 fn extract(key: Value, container: Value, more: Option<Value>) -> Result<Value, Error> {
     let more = match more {
-        Some(keys) if python::is_list(&keys) => keys.try_iter()?.take(64).collect(),
+        Some(keys) if python::is_list(&keys) => python::items(&keys)?,
         key => Vec::from_iter(key),
     };
     more.iter().try_fold(item(container, &key)?, item)
