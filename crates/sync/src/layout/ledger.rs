@@ -29,8 +29,7 @@ impl Ledger {
             Source::Checkout(directory) => directory.display().to_string(),
         };
         let file = if let Layout::Project(file) = &settings.layout { file } else { Path::new("") };
-        let project = format!("{}\n{source}\n{}", settings.app, settings.path.join(file).display());
-        let name = format!("moorline-project-{:.16}", hex::encode(digest(&SHA256, project.as_bytes())));
+        let name = name(&settings.app, &source, &settings.path.join(file));
         Self { api: Api::default_namespaced(shared.connection.client()), name }
     }
 
@@ -68,5 +67,28 @@ impl Ledger {
     async fn merge(&self, data: Value) -> Result<(), ApiError> {
         let patch = Patch::Merge(json!({"data": data}));
         in_time(self.api.patch(&self.name, &PatchParams::default(), &patch)).await.map(drop)
+    }
+}
+
+fn name(app: &str, source: &str, file: &Path) -> String {
+    let project = format!("{app}\n{source}\n{}", file.display());
+    format!("moorline-project-{:.16}", hex::encode(digest(&SHA256, project.as_bytes())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Clusters hold ledgers like this one, so every later release has to find and read it.
+    #[test]
+    fn the_first_format_is_found_and_read() {
+        let stored: ConfigMap = serde_json::from_str(include_str!("../../fixtures/ledger-v1.json")).unwrap();
+        let found = name("sync", "https://git.example.com/fleet.git", Path::new("prod/moorline.yaml"));
+        assert_eq!(stored.metadata.name, Some(found));
+        let homes =
+            stored.data.unwrap().into_values().map(|home| serde_json::from_str::<Home>(&home).unwrap());
+        let homes: Vec<_> =
+            homes.map(|home| (home.namespace, home.cluster.map(|secret| secret.name))).collect();
+        assert_eq!(homes, [("kube-system".into(), Some("edge-kubeconfig".into())), ("shop".into(), None)]);
     }
 }
