@@ -41,7 +41,8 @@ impl<'a> Search<'a> {
 
     /// The error for a record that is not there. `what` names the object that would hold it.
     pub(super) fn missing(&self, what: impl Display) -> Error {
-        self.unusable(format_args!("namespace {} has no {what}", self.namespace))
+        let advice = "check the name, and write its namespace before it, as in TOOL:NAMESPACE/NAME";
+        self.unusable(format_args!("namespace {} has no {what}; {advice}", self.namespace))
     }
 
     pub(super) fn unusable(&self, why: impl Display) -> Error {

@@ -52,7 +52,7 @@ impl Graph {
         {
             let names: Vec<_> =
                 cycle.iter().chain(cycle.first()).map(|desired| desired.id().to_string()).collect();
-            let fault = format!("these wait for each other: {}", names.join(" -> "));
+            let fault = format!("drop an entry, since these wait for each other: {}", names.join(" -> "));
             problems.push(Problem::in_annotation(culprit.object(), DEPENDS_ON, fault));
         }
         if problems.is_empty() { Ok(graph) } else { Err(problems) }
@@ -94,7 +94,9 @@ impl Graph {
 
 fn stated<'a>(desired: &'a Desired, needs: &'a Needs) -> impl Iterator<Item = Result<usize, String>> {
     depends_on::parse(desired.object().annotation(DEPENDS_ON)).map(|target| match target {
-        Ok(id) => needs.index_of(&id).ok_or_else(|| format!("{id} is not in the input")),
+        Ok(id) => {
+            needs.index_of(&id).ok_or_else(|| format!("{id} is not in the input; add it, or drop this entry"))
+        }
         Err(entry) => {
             Err(format!("{entry:?} is neither GROUP/namespaces/NAMESPACE/KIND/NAME nor GROUP/KIND/NAME"))
         }
@@ -169,7 +171,7 @@ mod tests {
         let problems: Vec<_> =
             Graph::new(&input).unwrap_err().into_iter().map(|problem| problem.message).collect();
         assert!(problems[0].contains(r#""nonsense" is neither"#));
-        assert!(problems[1].ends_with("Deployment n/absent is not in the input"));
+        assert!(problems[1].contains("Deployment n/absent is not in the input; add it"));
         assert!(problems[2].ends_with("ConfigMap n/a -> ConfigMap n/b -> ConfigMap n/a"));
     }
 }
