@@ -19,6 +19,9 @@ pub struct Options {
     pub namespace: String,
     /// Creates that namespace if it is missing, without tracking it.
     pub create_namespace: bool,
+    /// Where the caller believes the app to be. If it exists and has nothing there, another app must be meant,
+    /// and the run ends with [`Error::Usage`](crate::Error::Usage).
+    pub expected_namespace: Option<String>,
     /// Where the app's objects may be.
     pub reach: Reach,
     /// The time for the whole run.
@@ -60,6 +63,7 @@ impl Default for Options {
         Self {
             namespace: "default".to_owned(),
             create_namespace: false,
+            expected_namespace: None,
             reach: Reach::default(),
             timeout: Duration::from_secs(5 * 60),
             wait: true,

@@ -27,6 +27,7 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
             app.namespace()
         )));
     }
+    inventory.check_place(options.expected_namespace.as_deref())?;
     let members = inventory
         .members
         .iter()

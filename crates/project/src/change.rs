@@ -38,7 +38,7 @@ impl Goal {
         matches!(self, Self::Apply | Self::Delete)
     }
 
-    fn renders(self) -> bool {
+    pub(crate) fn renders(self) -> bool {
         matches!(self, Self::Apply | Self::Preview(_))
     }
 }

@@ -36,7 +36,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     // A project's `prune` and `wait` are about its applies.
     (spec.prune, spec.wait) = (Some(true), Some(true));
     spec.allow = args.guards.allow.get();
-    let apps = args.apps.resolve_existing(spec, context).map(|mut apps| {
+    let apps = args.apps.resolve(spec, context).map(|mut apps| {
         apps.settings.options.ask = goal.writes() && !args.guards.yes && question::can_ask();
         apps
     });

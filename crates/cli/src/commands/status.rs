@@ -35,6 +35,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     let mut spec = Spec::default();
     spec.wait = Some(args.wait);
     args.run.fill(&mut spec);
-    let apps = args.readiness.fill(&mut spec).and_then(|()| args.apps.resolve_existing(spec, context));
+    let apps = args.readiness.fill(&mut spec).and_then(|()| args.apps.resolve(spec, context));
     follow::perform(context, Goal::Status, &args.run, apps).await
 }

@@ -44,19 +44,6 @@ impl AppFlags {
         })
     }
 
-    /// [`Self::resolve`], for a command that reads no manifests. kubectl and Helm would look in the namespace of
-    /// `-n`, so whoever gives it may mean another app than the one that has this name.
-    pub(crate) fn resolve_existing(&self, spec: Spec, context: &Context) -> Result<Apps, Error> {
-        match &context.connection.namespace {
-            Some(namespace) if self.inventory_namespace.as_ref() != Some(namespace) => {
-                Err(Error::usage(format!("-n {namespace} does not choose among apps")).help(
-                    "--app and --inventory-namespace alone name an app, wherever its objects are; see `moorline list -A`",
-                ))
-            }
-            _ => self.resolve(spec, context),
-        }
-    }
-
     /// `spec` holds what the command's other flags say.
     pub(crate) fn resolve(&self, mut spec: Spec, context: &Context) -> Result<Apps, Error> {
         spec.namespace.clone_from(&context.connection.namespace);

@@ -69,9 +69,10 @@ fn another_apps_object_is_refused_unless_the_app_is_imported() {
 fn a_namespace_is_not_mistaken_for_a_choice_of_app() {
     let desk = Desk::new("chosen");
     desk.apply(&config_maps(1), "").exits(0);
-    for command in ["status", "delete"] {
+    for command in ["status", "delete --dry-run", "delete"] {
         desk.run(&format!("{command} --app NS -n staging")).exits(2).says("--inventory-namespace");
     }
     assert!(desk.has("configmap/c0"));
-    desk.run("delete --app NS -n moorline --inventory-namespace moorline").exits(0).prints("1 pruned");
+    desk.run("status --app NS -n moorline").exits(0);
+    desk.run("delete --app NS -n NS").exits(0).prints("1 pruned");
 }

@@ -69,6 +69,23 @@ impl Inventory {
         self.head.is_some()
     }
 
+    /// Fails if the app has nothing in the namespace where the caller expects it.
+    pub(crate) fn check_place(&self, expected: Option<&str>) -> Result<(), Error> {
+        let Some(expected) = expected.filter(|_| self.exists()) else { return Ok(()) };
+        let mut places =
+            self.members.keys().map(|id| if id.is_namespace() { &id.name } else { &id.namespace });
+        if [self.app.namespace(), &self.state.namespace].contains(&expected)
+            || places.any(|it| it == expected)
+        {
+            return Ok(());
+        }
+        Err(Error::Usage(format!(
+            "app {} has nothing in namespace {expected}; --app and --inventory-namespace alone name an app, \
+             so check those, or leave the namespace out",
+            self.app
+        )))
+    }
+
     /// The same inventory, to be stored with other members.
     pub(crate) fn with_members(&self, members: Members) -> Self {
         Self { app: self.app.clone(), head: self.head.clone(), state: self.state.clone(), members }

@@ -45,6 +45,7 @@ impl Draft {
         input: &mut Input,
         inventory: &Inventory,
     ) -> Result<Self, Error> {
+        inventory.check_place(scope.options.expected_namespace.as_deref())?;
         let members = imports::with_imported(scope, inventory.members.clone()).await?;
         let items = items::assess(scope, input, &members).await?;
         let mut draft = Self { members, items, departures: Vec::new(), phases: None, refusals: Vec::new() };
