@@ -73,12 +73,12 @@ pub(crate) enum Scope {
 
 impl Definition {
     /// Whether an object is a StackDefinition, of either group.
-    pub fn is_one(object: &Object) -> bool {
+    pub(crate) fn is_one(object: &Object) -> bool {
         object.id().kind == KIND && GROUPS.contains(&object.id().group.as_str())
     }
 
     /// Reads and checks the `spec` of a StackDefinition.
-    pub fn read(object: &Object) -> Result<Self, Problem> {
+    pub(crate) fn read(object: &Object) -> Result<Self, Problem> {
         let fields = Fields(object);
         let scope = match fields.optional::<String>("/spec/permissionScope")?.as_str() {
             "Cluster" => Scope::Cluster,

@@ -5,6 +5,24 @@
 //!
 //! A [`Package`] is a stack as it is published, and an [`Installation`] puts it in a cluster. A [`Stack`]
 //! renders claims, and the [`Controller`] does so for every claim of every installed stack.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use std::path::Path;
+//!
+//! use moorline_stacks::{Package, Stack, Templates};
+//!
+//! let root = Path::new("examples/stack");
+//! let package = Package::read(root)?;
+//! let templates = Templates::from_directory(package.definition(), root)?;
+//! let stack = Stack::new(package.definition().clone(), &templates)?;
+//! for claim in package.read_claims(&root.join("claim.yaml"), "default")? {
+//!     let children = stack.children(&claim, &Default::default()).await?;
+//!     children.objects.iter().for_each(|child| println!("{}", child.id()));
+//! }
+//! # Ok(())
+//! # }
+//! ```
 
 mod controller;
 mod definition;
@@ -24,15 +42,6 @@ pub use install::{InstallError, Installation};
 pub use package::Package;
 pub use source::{Images, SourceError, Templates};
 pub use stack::{Children, RenderError, Stack};
-
-/// An error with its causes, each said once.
-fn with_causes(error: &dyn std::error::Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
-    causes.fold(
-        error.to_string(),
-        |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") },
-    )
-}
 
 /// The SHA-256 of some bytes, in hexadecimal.
 fn sha256(bytes: impl AsRef<[u8]>) -> String {

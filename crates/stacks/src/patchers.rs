@@ -24,6 +24,9 @@ const OWNERSHIP_DOMAINS: [&str; 12] = [
     "tanka.dev",
     "kro.run",
 ];
+/// The domains of labels that grant rights: on a ClusterRole by aggregation, on a Namespace to its Pods.
+/// Whoever may write a claim must not get to set them.
+const PRIVILEGE_DOMAINS: [&str; 2] = ["rbac.authorization.k8s.io", "pod-security.kubernetes.io"];
 /// Argo CD long tracked by the first.
 const OWNERSHIP_LABELS: [&str; 4] =
     ["app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "heritage", "olm.owner"];
@@ -48,7 +51,7 @@ pub(crate) fn patch(child: &mut Object, namespaced: bool, claim: &Object) {
         });
     }
     let labels = claim.metadata()["labels"].as_object().into_iter().flatten();
-    for (key, value) in labels.filter(|(key, _)| !marks_ownership(key)) {
+    for (key, value) in labels.filter(|(key, _)| is_copied(key)) {
         child.set_label(key, value.as_str().unwrap_or_default());
     }
     let id = claim.id();
@@ -68,6 +71,7 @@ pub(crate) fn patch(child: &mut Object, namespaced: bool, claim: &Object) {
 pub(crate) fn gets_owner(child: &Object, claim: &Object) -> bool {
     let is_valid = claim.namespace().is_empty() || claim.namespace() == child.namespace();
     let is_guarded = kinds::holds_data(child.id())
+        || child.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
         || kinds::holds_objects(child.id())
         || keep_mark(|key| [child.annotation(key), child.label(key)]).is_some();
     is_valid && !is_guarded && !claim.uid().is_empty()
@@ -87,12 +91,12 @@ fn set_owner(child: &mut Object, claim: &Object) {
     child.edit(|value| value["metadata"]["ownerReferences"] = Value::Array(owners));
 }
 
-fn marks_ownership(key: &str) -> bool {
+fn is_copied(key: &str) -> bool {
     let domain = key.split_once('/').map_or("", |(domain, _)| domain);
     let is_within = |parent: &&str| {
         domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
-    OWNERSHIP_LABELS.contains(&key) || OWNERSHIP_DOMAINS.iter().any(is_within)
+    !OWNERSHIP_LABELS.contains(&key) && !OWNERSHIP_DOMAINS.iter().chain(&PRIVILEGE_DOMAINS).any(is_within)
 }
 
 /// Shortens a value as Crossplane does, so that selectors written for it still match.
@@ -141,12 +145,13 @@ mod tests {
     }
 
     #[test]
-    fn labels_are_copied_but_for_marks_of_ownership() {
+    fn labels_are_copied_but_for_marks_of_ownership_and_privilege() {
         let labels = json!({
             "team": "web", "nothelm.sh/chart": "kept",
             "moorline.dev/app": "x", "app.kubernetes.io/instance": "x", "argocd.argoproj.io/instance": "x",
             "kustomize.toolkit.fluxcd.io/name": "x", "kapp.k14s.io/app": "x", "applyset.kubernetes.io/part-of": "x",
-            "app.kubernetes.io/managed-by": "x",
+            "app.kubernetes.io/managed-by": "x", "pod-security.kubernetes.io/enforce": "privileged",
+            "rbac.authorization.k8s.io/aggregate-to-edit": "true",
         });
         let own = json!({"labels": {"team": "base", "app.kubernetes.io/instance": "own"}});
         let found = patched("Secret", &own, &json!({"labels": labels, "annotations": {"note": "x"}}));

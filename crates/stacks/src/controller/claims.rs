@@ -14,11 +14,12 @@ use kube::{
         watcher,
     },
 };
+use moorline_manifest::LAST_APPLIED;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use super::{Shared, back_off, reconcile, tracked::Tracked};
+use super::{Shared, api::dynamic_api, back_off, reconcile, tracked::Tracked};
 use crate::definition::ClaimType;
 
 /// Only metadata is watched. A reconcile reads its claim afresh, so it never acts on a stale one.
@@ -99,7 +100,7 @@ impl Worker {
         let api = Api::<Watched>::all_with(self.shared.client(), &self.resource);
         let events = watcher(api, watcher::Config::default()).default_backoff().modify(|claim| {
             claim.metadata.managed_fields = None;
-            claim.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+            claim.annotations_mut().remove(LAST_APPLIED);
         });
         let mut events = reflector(writer, events).boxed();
         let mut definitions = self.shared.registry.changes(&self.claim_type.kind);
@@ -144,18 +145,5 @@ impl Worker {
             Some(tracked) => reconcile::run(&self, &tracked, &uid).await,
             None => Action::await_change(),
         }
-    }
-}
-
-/// The objects of a type in one namespace, or those that have none.
-pub(super) fn dynamic_api(
-    client: kube::Client,
-    namespace: &str,
-    resource: &ApiResource,
-) -> Api<DynamicObject> {
-    if namespace.is_empty() {
-        Api::all_with(client, resource)
-    } else {
-        Api::namespaced_with(client, namespace, resource)
     }
 }

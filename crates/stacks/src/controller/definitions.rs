@@ -12,11 +12,13 @@ use kube::{
         watcher,
     },
 };
-use moorline_manifest::{Meta, Object, Origin};
+use moorline_manifest::{Meta, Object};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
-    ControllerError, Shared, back_off, code,
+    ControllerError, Shared,
+    api::{as_object, code},
+    back_off,
     kinds::Kinds,
     loader,
     registry::{Entry, Territory},
@@ -151,11 +153,4 @@ fn is_same(old: &Object, new: &Object) -> bool {
     old.value()["spec"] == new.value()["spec"]
         && old.generation() == new.generation()
         && old.metadata()["annotations"] == new.metadata()["annotations"]
-}
-
-/// A live object, which stands for its own origin in messages.
-pub(super) fn as_object(live: &DynamicObject) -> Option<Object> {
-    let value = serde_json::to_value(live).ok()?;
-    let origin = Origin::new(moorline_manifest::ObjectId::of(&value).to_string());
-    Object::new(value, origin).ok()
 }

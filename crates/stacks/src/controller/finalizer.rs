@@ -5,17 +5,20 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams},
 };
 use moorline_engine::{APP_LABEL, App};
-use moorline_manifest::{GroupKind, Meta, Object, Origin};
+use moorline_manifest::{GroupKind, Meta, Object, field::items};
 use serde_json::{Value, json};
 
-use super::{NAME, Shared, claims::dynamic_api, code};
+use super::{
+    NAME, Shared,
+    api::{as_object, code, dynamic_api},
+};
 use crate::patchers::gets_owner;
 
 /// Crossplane's own name for it, so that claims which it made can be deleted too.
 const FINALIZER: &str = "templating-controller.crossplane.io";
 
 fn finalizers(claim: &Object) -> &[Value] {
-    claim.metadata()["finalizers"].as_array().map_or(&[], Vec::as_slice)
+    items(&claim.metadata()["finalizers"])
 }
 
 pub(super) fn is_held(claim: &Object) -> bool {
@@ -45,26 +48,20 @@ pub(super) async fn is_orphaning(shared: &Shared, claim: &Object, app: &App) -> 
         return Ok(true);
     }
     let mut is_disowned = false;
-    for listed in claim.value()["status"]["children"].as_array().into_iter().flatten() {
-        let child = read_metadata(shared, listed).await?;
-        if let Some(child) =
-            child.filter(|child| child.label(APP_LABEL) == Some(app.label()) && gets_owner(child, claim))
-        {
-            if child.metadata()["ownerReferences"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(|owner| owner["uid"] == claim.uid())
-            {
-                return Ok(false);
-            }
-            is_disowned = true;
+    for listed in items(&claim.value()["status"]["children"]) {
+        let is_ours =
+            |child: &Object| child.label(APP_LABEL) == Some(app.label()) && gets_owner(child, claim);
+        let Some(child) = read(shared, listed).await?.filter(is_ours) else { continue };
+        if items(&child.metadata()["ownerReferences"]).iter().any(|owner| owner["uid"] == claim.uid()) {
+            return Ok(false);
         }
+        is_disowned = true;
     }
     Ok(is_disowned)
 }
 
-async fn read_metadata(shared: &Shared, listed: &Value) -> kube::Result<Option<Object>> {
+/// The child that an entry of `status.children` names.
+async fn read(shared: &Shared, listed: &Value) -> kube::Result<Option<Object>> {
     let text = |key| listed[key].as_str().unwrap_or_default();
     let (api_version, kind) = (text("apiVersion"), text("kind"));
     let Some(found) = shared.catalog.find(api_version, kind).await? else { return Ok(None) };
@@ -76,8 +73,5 @@ async fn read_metadata(shared: &Shared, listed: &Value) -> kube::Result<Option<O
         text("namespace"),
         &ApiResource::from_gvk_with_plural(&gvk, &found.plural),
     );
-    Ok(api.get_metadata_opt(text("name")).await?.and_then(|live| {
-        let value = json!({"apiVersion": api_version, "kind": kind, "metadata": live.metadata});
-        Object::new(value, Origin::new(text("name"))).ok()
-    }))
+    Ok(api.get_opt(text("name")).await?.as_ref().and_then(as_object))
 }

@@ -10,6 +10,7 @@ use kube::{
     Api,
     api::{Patch, PatchParams},
 };
+use moorline_engine::ApiError;
 use moorline_manifest::GroupKind;
 use serde_json::json;
 use tokio_util::{
@@ -94,7 +95,7 @@ impl Kinds {
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": RECORD}, "data": data});
         match self.api.patch(RECORD, &PatchParams::apply(NAME).force(), &Patch::Apply(record)).await {
             Ok(_) => self.recorded = data,
-            Err(error) => tracing::warn!(%error, "cannot record the types of claim"),
+            Err(error) => tracing::warn!(error = %ApiError::from(error), "cannot record the types of claim"),
         }
     }
 

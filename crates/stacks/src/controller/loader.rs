@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use kube::Api;
+use moorline_engine::ApiError;
 use moorline_manifest::Meta;
 use serde_json::json;
 
@@ -75,7 +76,7 @@ async fn check_claim_type(shared: &Shared, definition: &Definition) -> Result<()
     let (api_version, kind) = (definition.claim_type.api_version(), &definition.claim_type.kind.kind);
     shared.catalog.forget();
     match shared.catalog.find(&api_version, kind).await {
-        Err(error) => Err(format!("cannot discover {api_version}: {error}")),
+        Err(error) => Err(format!("cannot discover {api_version}: {}", ApiError::from(error))),
         Ok(None) => Err(format!("the cluster does not serve {kind} in {api_version}; install its CRD")),
         Ok(Some(found)) if !found.namespaced && definition.scope == Scope::Namespaced => {
             Err(format!("{kind} is cluster-scoped, which needs `permissionScope: Cluster`"))

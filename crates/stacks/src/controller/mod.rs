@@ -3,8 +3,10 @@
 //! `definitions` follows the StackDefinitions and loads their templates. For each type of claim, `claims`
 //! watches that type and schedules `reconcile`, which renders a claim and runs the engine on the result.
 
+mod api;
 mod claims;
 mod definitions;
+mod election;
 mod exceptions;
 mod finalizer;
 mod kinds;
@@ -29,18 +31,14 @@ use kube::{
     Api,
     api::{ObjectMeta, PostParams},
 };
-use kube_lease_manager::{LeaseManagerBuilder, LeaseManagerError};
-use moorline_engine::{App, Cluster, InvalidApp};
+use moorline_engine::{ApiError, App, Cluster, InvalidApp};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::{metrics::Metrics, registry::Registry};
+use self::{api::code, metrics::Metrics, registry::Registry};
 use crate::{Images, types::Catalog};
 
 const NAME: &str = "moorline-stacks";
-const LEASE_SECONDS: u64 = 15;
-/// The leader renews its Lease when this much of it is left.
-const LEASE_GRACE_SECONDS: u64 = 10;
 /// How long runs get to record and unlock, and then how long the Lease gets to be released.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
@@ -100,19 +98,16 @@ pub enum ControllerError {
         cause: std::io::Error,
     },
     /// A request that the controller needs at its start failed.
-    #[error("cannot {doing}: {}", crate::with_causes(cause))]
+    #[error("cannot {doing}: {cause}")]
     Api {
         /// What the request was for.
         doing: String,
         /// How it failed.
-        cause: Box<kube::Error>,
+        cause: ApiError,
     },
     /// The metrics contradict one another, which is a bug.
     #[error("cannot set up the metrics: {0}")]
     Metrics(String),
-    /// The Lease cannot be used.
-    #[error("cannot use the Lease {NAME}: {0}")]
-    Lease(Box<LeaseManagerError>),
 }
 
 /// What all parts of the controller work with.
@@ -163,7 +158,7 @@ impl Controller {
         let Some(started) = stop.run_until_cancelled(ensure_namespace(&shared)).await else { return Ok(()) };
         started?;
         if shared.settings.leader_election {
-            campaign(&shared, &stop).await
+            election::campaign(&shared, &stop).await
         } else {
             lead(&shared, &stop).await
         }
@@ -172,8 +167,7 @@ impl Controller {
 
 /// Without the right to make it, the namespace has to exist.
 async fn ensure_namespace(shared: &Shared) -> Result<(), ControllerError> {
-    let (api, name) =
-        (Api::<Namespace>::all(shared.cluster.client().clone()), &shared.settings.inventory_namespace);
+    let (api, name) = (Api::<Namespace>::all(shared.client()), &shared.settings.inventory_namespace);
     let namespace = Namespace {
         metadata: ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() },
         ..Namespace::default()
@@ -192,40 +186,6 @@ async fn ensure_namespace(shared: &Shared) -> Result<(), ControllerError> {
     }
 }
 
-/// Leads whenever it holds the Lease. Two leaders for a moment do no harm, since each app has its own lock.
-async fn campaign(shared: &Arc<Shared>, stop: &CancellationToken) -> Result<(), ControllerError> {
-    let manager = LeaseManagerBuilder::new(shared.cluster.client().clone(), NAME)
-        .with_namespace(&shared.settings.inventory_namespace)
-        .with_duration(LEASE_SECONDS)
-        .with_grace(LEASE_GRACE_SECONDS);
-    let (mut is_leader, releasing) =
-        manager.build().await.map_err(|error| ControllerError::Lease(error.into()))?.watch().await;
-    let mut outcome = Ok(());
-    while outcome.is_ok() {
-        shared.set_ready(true);
-        if stop.run_until_cancelled(is_leader.wait_for(|leads| *leads)).await.is_none_or(|seen| seen.is_err())
-        {
-            break;
-        }
-        let term = stop.child_token();
-        let lost = async {
-            term.run_until_cancelled(is_leader.wait_for(|leads| !leads)).await;
-            term.cancel();
-        };
-        let led = async {
-            let outcome = lead(shared, &term).await;
-            term.cancel();
-            outcome
-        };
-        outcome = tokio::join!(led, lost).0;
-    }
-    drop(is_leader);
-    if !matches!(tokio::time::timeout(SHUTDOWN_GRACE, releasing).await, Ok(Ok(Ok(_)))) {
-        tracing::warn!("cannot release the Lease; it will expire");
-    }
-    outcome
-}
-
 async fn lead(shared: &Arc<Shared>, term: &CancellationToken) -> Result<(), ControllerError> {
     tracing::info!("leading");
     shared.metrics.leader.set(1);
@@ -242,14 +202,6 @@ impl Shared {
 
     fn client(&self) -> kube::Client {
         self.cluster.client().clone()
-    }
-}
-
-/// The HTTP status with which the server refused a request.
-fn code(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
     }
 }
 

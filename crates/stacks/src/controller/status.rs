@@ -7,10 +7,11 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
     runtime::events::{Event, EventType, Recorder},
 };
+use moorline_engine::ApiError;
 use moorline_manifest::{Meta, Object};
 use serde_json::{Value, json};
 
-use super::{NAME, Shared, code};
+use super::{NAME, Shared, api::code};
 
 pub(super) const SYNCED: &str = "Synced";
 pub(super) const READY: &str = "Ready";
@@ -60,7 +61,7 @@ fn shortened(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         text.to_owned()
     } else {
-        format!("{}...", &text[..text.floor_char_boundary(limit)])
+        format!("{}...", &text[..text.floor_char_boundary(limit - "...".len())])
     }
 }
 
@@ -114,7 +115,7 @@ impl<'a> Reporter<'a> {
                 tracing::debug!(object = %self.object.id(), "it is gone, or its CRD has no status subresource");
             }
             Err(error) => {
-                tracing::warn!(object = %self.object.id(), %error, "cannot write the status");
+                tracing::warn!(object = %self.object.id(), error = %ApiError::from(error), "cannot write the status");
                 return false;
             }
         }
@@ -143,7 +144,7 @@ impl<'a> Reporter<'a> {
         // A recorder folds events of one reason into the first, whatever their notes say. So each has its own.
         if let Err(error) = Recorder::new(self.shared.client(), NAME.into()).publish(&event, &regarding).await
         {
-            tracing::debug!(object = %id, %error, "cannot publish an Event");
+            tracing::debug!(object = %id, error = %ApiError::from(error), "cannot publish an Event");
         }
     }
 }
@@ -154,8 +155,10 @@ mod tests {
 
     #[test]
     fn a_long_message_is_cut_between_characters() {
-        let message = Condition::unmet(SYNCED, "Any", &"€".repeat(2000)).message;
-        assert_eq!((message.len(), message.ends_with("€...")), (4002, true));
+        moorline_sandbox::testing::capped(128, || {
+            let message = Condition::unmet(SYNCED, "Any", &"€".repeat(1 << 20)).message;
+            assert_eq!((message.len(), message.ends_with("€...")), (3999, true));
+        });
     }
 
     #[test]

@@ -197,7 +197,8 @@ impl Installation {
             self.add(config_map)?;
         }
         definition.edit(|value| value["spec"]["behavior"]["source"]["stored"] = json!(stored));
-        self.note(format_args!("stored its {} template files in the cluster", templates.len()));
+        let (count, files) = (templates.len(), if templates.len() == 1 { "file" } else { "files" });
+        self.note(format_args!("stored its templates in the cluster ({count} {files})"));
         Ok(())
     }
 }

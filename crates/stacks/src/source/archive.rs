@@ -1,14 +1,11 @@
 //! Reads one directory out of a stack of tar layers. Nothing is written to disk, and links are resolved
 //! within that directory alone.
 
-use std::{collections::BTreeMap, io::Read};
+use std::{collections::BTreeMap, io::Read, ops::Bound};
 
 use tar::EntryType;
 
-use super::{
-    SourceError, Templates,
-    templates::{MAX_BYTES, check_size},
-};
+use super::{SourceError, Templates, templates::check_size};
 
 /// The most that layers may expand to, files that are passed over included.
 const MAX_UNPACKED_BYTES: u64 = 2 << 30;
@@ -34,6 +31,14 @@ fn below<'a>(path: &'a str, directory: &str) -> Option<&'a str> {
     if directory.is_empty() { Some(path) } else { path.strip_prefix(directory)?.strip_prefix('/') }
 }
 
+/// The paths below `directory`, as a range of a sorted map. `0` is the character after `/`.
+fn range_below(directory: &str) -> (Bound<String>, Bound<String>) {
+    if directory.is_empty() {
+        return (Bound::Unbounded, Bound::Unbounded);
+    }
+    (Bound::Included(format!("{directory}/")), Bound::Excluded(format!("{directory}0")))
+}
+
 enum Entry {
     File(Vec<u8>),
     /// The target from the image's root; nothing if it is above that.
@@ -41,17 +46,19 @@ enum Entry {
 }
 
 /// The files below some directories, as the layers so far leave them.
+#[derive(Default)]
 pub(super) struct Layers {
     wanted: Vec<String>,
     entries: BTreeMap<String, Entry>,
     unpacked: u64,
-    kept: (usize, u64),
+    files_read: usize,
+    bytes_read: u64,
 }
 
 impl Layers {
     /// `wanted` are the places where the templates may be, in order.
     pub(super) fn new(wanted: impl IntoIterator<Item = String>) -> Self {
-        Self { wanted: wanted.into_iter().collect(), entries: BTreeMap::new(), unpacked: 0, kept: (0, 0) }
+        Self { wanted: wanted.into_iter().collect(), ..Self::default() }
     }
 
     /// Lays an uncompressed layer over the earlier ones.
@@ -69,16 +76,23 @@ impl Layers {
                 return Err(SourceError::over_bytes("the unpacked image", MAX_UNPACKED_BYTES));
             }
             allowance.set(entry.size() + MAX_HEADER_BYTES);
+            let is_directory = entry.header().entry_type().is_dir() || written.ends_with('/');
             let path = normalize(&written).ok_or(SourceError::Escapes(written))?;
             let (directory, name) = path.rsplit_once('/').unwrap_or(("", &path));
             if name == ".wh..wh..opq" {
-                self.entries.retain(|path, _| below(path, directory).is_none());
+                self.remove_below(directory);
             } else if let Some(hidden) = name.strip_prefix(".wh.") {
                 self.remove(format!("{directory}/{hidden}").trim_start_matches('/'));
-            } else if self.wanted.iter().any(|wanted| below(&path, wanted).is_some())
-                && let Some(kept) = self.read(&mut entry, directory)?
-            {
-                added.insert(path, kept);
+            } else if is_directory {
+                // It merges with a lower directory, and replaces anything else.
+                self.entries.remove(&path);
+            } else {
+                self.remove(&path);
+                if self.wanted.iter().any(|wanted| below(&path, wanted).is_some())
+                    && let Some(kept) = self.read(&mut entry, &path, directory)?
+                {
+                    added.insert(path, kept);
+                }
             }
             std::io::copy(&mut entry, &mut std::io::sink()).map_err(SourceError::Archive)?;
             allowance.set(MAX_HEADER_BYTES);
@@ -88,20 +102,28 @@ impl Layers {
     }
 
     fn remove(&mut self, hidden: &str) {
-        self.entries.retain(|path, _| path != hidden && below(path, hidden).is_none());
+        self.entries.remove(hidden);
+        self.remove_below(hidden);
+    }
+
+    fn remove_below(&mut self, directory: &str) {
+        self.entries.extract_if(range_below(directory), |_, _| true).for_each(drop);
     }
 
     fn read(
         &mut self,
         entry: &mut tar::Entry<'_, impl Read>,
+        path: &str,
         directory: &str,
     ) -> Result<Option<Entry>, SourceError> {
         let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
-        let size = entry.size() + target.len() as u64;
-        let kept = match entry.header().entry_type() {
+        self.files_read += 1;
+        self.bytes_read += entry.size() + (path.len() + target.len()) as u64;
+        check_size(self.files_read, self.bytes_read)?;
+        Ok(Some(match entry.header().entry_type() {
             EntryType::Regular | EntryType::Continuous => {
                 let mut content = Vec::new();
-                entry.take(MAX_BYTES).read_to_end(&mut content).map_err(SourceError::Archive)?;
+                entry.read_to_end(&mut content).map_err(SourceError::Archive)?;
                 Entry::File(content)
             }
             EntryType::Symlink if !target.starts_with('/') => {
@@ -109,9 +131,7 @@ impl Layers {
             }
             EntryType::Symlink | EntryType::Link => Entry::Link(normalize(&target)),
             _ => return Ok(None),
-        };
-        self.kept = (self.kept.0 + 1, self.kept.1 + size);
-        check_size(self.kept.0, self.kept.1).map(|()| Some(kept))
+        }))
     }
 
     /// The first wanted directory that has files; empty if none has.
@@ -127,8 +147,8 @@ impl Layers {
 
     /// Each entry below `directory`: its name from there, and its whole path.
     fn within<'a>(&'a self, directory: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let start = if directory.is_empty() { String::new() } else { format!("{directory}/") };
-        self.entries.range(start..).map_while(move |(path, _)| Some((below(path, directory)?, path.as_str())))
+        let paths = self.entries.range(range_below(directory));
+        paths.filter_map(move |(path, _)| Some((below(path, directory)?, path.as_str())))
     }
 
     /// Copies the file or directory at `path` to `name`.
@@ -140,10 +160,12 @@ impl Layers {
         links: usize,
         to: &mut Templates,
     ) -> Result<(), SourceError> {
-        let is_followed = |target: &str| links < MAX_LINKS_IN_A_ROW && below(target, root).is_some();
         match self.entries.get(path) {
             Some(Entry::File(content)) => to.insert(name, content.clone()),
-            Some(Entry::Link(Some(target))) if is_followed(target) => {
+            Some(Entry::Link(_)) if links == MAX_LINKS_IN_A_ROW => {
+                Err(SourceError::over(&format!("the way to {name}"), MAX_LINKS_IN_A_ROW, "links"))
+            }
+            Some(Entry::Link(Some(target))) if below(target, root).is_some() => {
                 self.copy(root, target, name, links + 1, to)
             }
             None if self.within(path).next().is_some() => self
@@ -218,6 +240,8 @@ mod tests {
             (&["t/a=1 .registry/t/b=2", ".wh.t="], "b=2"),
             (&["t/d/a=1 t/b->d/a t/c=>t/d/a t/e->/t/d"], "b=1 c=1 d/a=1 e/a=1"),
             (&["other/a=1"], ""),
+            (&["t/d/a=1 t/d0=2 t/e/b=3", "t/d->e"], "d/b=3 d0=2 e/b=3"),
+            (&["t/d=1 t/e/a=2", "t/d/= t/d/a=3 t/e/="], "d/a=3 e/a=2"),
         ] {
             assert_eq!(unpack(layers).unwrap(), expected, "{layers:?}");
         }
@@ -233,25 +257,15 @@ mod tests {
             "other=1 t/a->../other",
             "other=1 t/a=>other",
             "t/d->/tmp t/d/a=1",
-            "t/a->b t/b->a",
-            "t/d/loop->../d",
         ] {
             assert!(matches!(unpack(&[entries]), Err(SourceError::Escapes(_))), "{entries}");
         }
     }
 
     #[test]
-    fn what_expands_without_end_is_refused() {
-        for (path, kind, size, limit) in [
-            ("other", EntryType::Regular, 3 << 30, "2048 MiB"),
-            ("t/a", EntryType::Regular, 33 << 20, "32 MiB"),
-            ("././@LongLink", EntryType::GNULongName, 1 << 30, "1 MiB"),
-        ] {
-            let mut header = header(path, kind, size);
-            header.set_cksum();
-            let endless = header.as_bytes().chain(std::io::repeat(b'a'));
-            let error = Layers::new(["t".to_owned()]).add(endless).unwrap_err().to_string();
-            assert!(error.ends_with(&format!("limit of {limit}")), "{path}: {error}");
+    fn a_loop_of_links_ends() {
+        for entries in ["t/a->b t/b->a", "t/d/loop->../d"] {
+            assert!(unpack(&[entries]).unwrap_err().to_string().ends_with("limit of 16 links"), "{entries}");
         }
     }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path, process::Stdio, time::Duration};
 
 use data_encoding::BASE64;
 use k8s_openapi::api::core::v1::Secret;
+use moorline_manifest::{Origin, decode};
 use oci_client::secrets::RegistryAuth;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{io::AsyncWriteExt, process::Command};
@@ -34,9 +35,11 @@ struct Login {
 impl Login {
     fn to_auth(&self) -> Option<RegistryAuth> {
         let pair = BASE64.decode(self.auth.as_bytes()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        // A pasted token may be wrapped or end in a newline, on which the registry's client would panic.
+        let token = self.registrytoken.replace(|c: char| c.is_control() || c == ' ', "");
         let (user, password) =
             pair.as_deref().and_then(|pair| pair.split_once(':')).unwrap_or((&self.username, &self.password));
-        match (user, self.registrytoken.as_str()) {
+        match (user, token.as_str()) {
             ("", "") => None,
             (_, "") => Some(RegistryAuth::Basic(user.to_owned(), password.to_owned())),
             (_, token) => Some(RegistryAuth::Bearer(token.to_owned())),
@@ -58,8 +61,13 @@ fn entry_for<'a, T>(entries: &'a BTreeMap<String, T>, registry: &str) -> Option<
 }
 
 /// The parser's own message may quote a password.
-fn parse<T: DeserializeOwned>(json: &[u8], what: impl std::fmt::Display) -> Result<T, String> {
-    serde_json::from_slice(json).map_err(|error| format!("{what} is not valid at line {}", error.line()))
+fn parse<T: DeserializeOwned + Default>(json: &[u8], what: impl std::fmt::Display) -> Result<T, String> {
+    let text = decode(json, &Origin::new(what.to_string())).map_err(|problem| problem.to_string())?;
+    // To Docker, an empty file is one with no logins.
+    if text.trim().is_empty() {
+        return Ok(T::default());
+    }
+    serde_json::from_str(&text).map_err(|error| format!("{what} is not valid at line {}", error.line()))
 }
 
 /// A Secret is data: a helper program that it names is never run.
@@ -133,6 +141,13 @@ mod tests {
             ),
             (r#"{"auths": {"https://index.docker.io/v1/": {"auth": "bWU6YTpi"}}}"#, "docker.io", &basic),
             (r#"{"auths": {"r.example": {"auth": "bWU6YTpi"}}}"#, "r.example:5000", &None),
+            ("\u{feff}{\"auths\": {\"r.example\": {\"auth\": \"bWU6YTpi\"}}}\r\n", "r.example", &basic),
+            (
+                r#"{"auths": {"r.example": {"registrytoken": "t\n"}}}"#,
+                "r.example",
+                &Some(RegistryAuth::Bearer("t".to_owned())),
+            ),
+            ("", "r.example", &None),
             (r#"{"auths": {"r.example": {}}, "credsStore": "absent"}"#, "r.example", &None),
         ] {
             assert_eq!(&find(".dockerconfigjson", json, registry).unwrap(), expected, "{json}");

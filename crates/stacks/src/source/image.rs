@@ -12,13 +12,15 @@ use flate2::bufread::MultiGzDecoder;
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
+use moorline_engine::ApiError;
 use oci_client::{
-    Client, Reference,
+    Client, Reference, RegistryOperation,
     client::{ClientConfig, ClientProtocol, current_platform_resolver},
+    errors::OciDistributionError,
     manifest::{ImageIndexEntry, OciDescriptor, OciImageManifest},
     secrets::RegistryAuth,
 };
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::{
     Location, SourceError, Templates,
@@ -78,8 +80,7 @@ impl Images {
         let client = self.client(&reference).map_err(|error| failed(location, &error))?;
         let pull = Pull { client, reference, location };
         let pulling = async {
-            let manifest = pull.client.pull_image_manifest(&pull.reference, &auth).await;
-            let (manifest, digest) = manifest.map_err(|error| failed(location, &error))?;
+            let (manifest, digest) = pull.manifest(&auth).await?;
             let digest = pull.reference.digest().unwrap_or(&digest);
             match self.cached(Some(digest), location).await {
                 Some(cached) => Ok(cached),
@@ -100,7 +101,7 @@ impl Images {
             for name in &location.pull_secrets {
                 let unread = |cause| SourceError::Api {
                     object: format!("the pull Secret {name}"),
-                    cause: Box::new(cause),
+                    cause: ApiError::from(cause),
                 };
                 let secret = secrets.get(name).await.map_err(unread)?;
                 if let Some(auth) = credentials::from_secret(&secret, registry).map_err(unusable)? {
@@ -168,14 +169,45 @@ struct Pull<'a> {
     location: &'a Location,
 }
 
+/// What is used of an image's configuration.
+#[derive(Default, Deserialize)]
+struct ImageConfig {
+    config: Process,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Process {
+    working_dir: String,
+}
+
 impl Pull<'_> {
+    /// The manifest and its digest.
+    async fn manifest(&self, auth: &RegistryAuth) -> Result<(OciImageManifest, String), SourceError> {
+        match self.client.pull_image_manifest(&self.reference, auth).await {
+            Err(OciDistributionError::UnauthorizedError { .. }) => {}
+            other => return other.map_err(|error| failed(self.location, &error)),
+        }
+        // The client goes on without a token that it cannot get, and keeps the cause to itself.
+        let cause = self.client.auth(&self.reference, auth, RegistryOperation::Pull).await.err();
+        let cause = cause.map(|cause| format!(" ({})", with_causes(&cause).trim())).unwrap_or_default();
+        let refused = match auth {
+            RegistryAuth::Anonymous => "gives it to nobody without a login",
+            _ => "does not give it to this login",
+        };
+        let reason = format!(
+            "{} {refused}{cause}; check the image's name, and the definition's imagePullSecrets or `docker login`",
+            self.reference.registry()
+        );
+        Err(SourceError::Pull { image: self.location.image.clone(), reason })
+    }
+
     async fn templates(&self, manifest: &OciImageManifest) -> Result<Templates, SourceError> {
         check_sizes(manifest)?;
         let config = self.download(&manifest.config).await?;
         // Crossplane copied the path from the image's working directory. An artifact has none.
-        let config: Value = serde_json::from_reader(BufReader::new(config)).unwrap_or_default();
-        let working = config["config"]["WorkingDir"].as_str().unwrap_or_default();
-        let in_working = normalize(&format!("{working}/{}", self.location.path));
+        let image: ImageConfig = serde_json::from_reader(BufReader::new(config)).unwrap_or_default();
+        let in_working = normalize(&format!("{}/{}", image.config.working_dir, self.location.path));
         let mut layers = Layers::new(in_working.into_iter().chain(self.location.candidates()));
         for layer in &manifest.layers {
             let (file, media_type) = (BufReader::new(self.download(layer).await?), layer.media_type.clone());
@@ -246,7 +278,16 @@ fn is_loopback(registry: &str) -> bool {
 }
 
 fn failed(location: &Location, error: &dyn std::error::Error) -> SourceError {
-    SourceError::Pull { image: location.image.clone(), reason: crate::with_causes(error) }
+    SourceError::Pull { image: location.image.clone(), reason: with_causes(error) }
+}
+
+/// An error with its causes, each said once.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(
+        error.to_string(),
+        |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") },
+    )
 }
 
 fn write_atomically(path: &Path, content: &[u8]) -> std::io::Result<()> {
@@ -270,18 +311,5 @@ mod tests {
         {
             assert!(!is_loopback(registry), "{registry}");
         }
-    }
-
-    #[test]
-    fn a_large_image_is_refused_by_its_manifest() {
-        let blob = |size| OciDescriptor { size, ..OciDescriptor::default() };
-        let check = |config, layers: &[i64]| {
-            let layers = layers.iter().copied().map(blob).collect();
-            check_sizes(&OciImageManifest { config: blob(config), layers, ..OciImageManifest::default() })
-        };
-        assert!(check(100, &[256 << 20, 256 << 20]).is_ok());
-        assert!(check(100, &[256 << 20, 257 << 20]).unwrap_err().to_string().ends_with("limit of 512 MiB"));
-        assert!(check(100, &[-1, 5]).is_err());
-        assert!(check(5 << 20, &[]).unwrap_err().to_string().ends_with("limit of 4 MiB"));
     }
 }

@@ -8,6 +8,7 @@ mod templates;
 
 use std::{io, path::PathBuf};
 
+use moorline_engine::ApiError;
 use moorline_manifest::Problem;
 use serde::Deserialize;
 
@@ -69,7 +70,9 @@ pub enum SourceError {
     #[error("the definition has no spec.behavior.source.image; give the templates with --source DIR")]
     NoSource,
     /// The template directory is absent or empty.
-    #[error("{within} has no templates in {path} or in {REGISTRY_DIRECTORY}/{path}")]
+    #[error(
+        "{within} has no templates in {path} or in {REGISTRY_DIRECTORY}/{path}; check spec.behavior.source.path"
+    )]
     NotFound {
         /// The directory or the image.
         within: String,
@@ -87,11 +90,14 @@ pub enum SourceError {
     /// A path or a link leads out of where it belongs.
     #[error("{0} leads outside the templates, or nowhere; put a copy of the file there")]
     Escapes(String),
+    /// A link and a file, or two links, put something in the same place.
+    #[error("two files have the path {0} among the templates; remove one, or the link that leads to it")]
+    Collision(String),
     /// A limit was passed.
     #[error("{what} exceeds the limit of {limit}")]
     TooLarge {
         /// What is too large.
-        what: &'static str,
+        what: String,
         /// The limit, with its unit.
         limit: String,
     },
@@ -123,7 +129,7 @@ pub enum SourceError {
         /// Which one.
         object: String,
         /// How it failed.
-        cause: Box<kube::Error>,
+        cause: ApiError,
     },
 }
 
@@ -132,8 +138,12 @@ impl SourceError {
         move |cause| Self::File { path: path.into(), cause }
     }
 
-    fn over_bytes(what: &'static str, limit: u64) -> Self {
-        Self::TooLarge { what, limit: format!("{} MiB", limit >> 20) }
+    fn over(what: &str, limit: usize, unit: &str) -> Self {
+        Self::TooLarge { what: what.to_owned(), limit: format!("{limit} {unit}") }
+    }
+
+    fn over_bytes(what: &str, limit: u64) -> Self {
+        Self::over(what, (limit >> 20) as usize, "MiB")
     }
 }
 

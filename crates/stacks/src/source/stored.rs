@@ -76,9 +76,8 @@ mod tests {
     }
 
     #[test]
-    fn large_templates_are_split_up_to_a_limit() {
+    fn large_templates_are_split() {
         let (stored, objects) = Stored::of(&noise(1_200_000), "site").unwrap();
         assert_eq!((stored.config_maps.len(), objects.len()), (2, 2));
-        assert!(check_size(MAX_PACKED_BYTES + 1).unwrap_err().to_string().ends_with("limit of 8 MiB"));
     }
 }

@@ -2,7 +2,7 @@
 
 mod overlay;
 
-use moorline_manifest::{Meta, Object, Problem, Problems};
+use moorline_manifest::{LAST_APPLIED, Meta, Object, Problem, Problems};
 use moorline_render::{Confinement, Options, Rendered, Source, Values};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -178,7 +178,7 @@ fn spec_of(claim: &Object) -> Result<Value, Problem> {
 pub(crate) fn stable_metadata(claim: &Object) -> Value {
     let map = |key| claim.metadata()[key].as_object().cloned().unwrap_or_default();
     let mut annotations = map("annotations");
-    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    annotations.remove(LAST_APPLIED);
     json!({
         "name": claim.name(),
         "namespace": claim.namespace(),

@@ -83,6 +83,27 @@ async fn a_volume_claim_goes_only_when_that_is_allowed() {
 }
 
 #[tokio::test]
+async fn the_garbage_collector_gets_no_hold_on_a_set_that_takes_its_volumes_along() {
+    let (rig, _controller) = Rig::echo("retention", &json!({})).await;
+    let labels = json!({"a": "b"});
+    let spec = json!({
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "i"}]}},
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"},
+    });
+    let set =
+        json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "s"}, "spec": spec});
+    rig.claim("a", &[set]).await;
+    rig.things().ready("a").await;
+    let sets = rig.of("apps/v1", "StatefulSet");
+    assert_eq!(sets.get("s").await["metadata"]["ownerReferences"], Value::Null);
+    // That it has no owner is no sign of orphaning.
+    rig.things().delete("a", DeleteParams::default()).await;
+    rig.things().gone("a").await;
+    assert!(sets.get("s").await.is_null());
+}
+
+#[tokio::test]
 async fn orphaning_is_honoured_even_if_no_controller_saw_it() {
     let (rig, controller) = Rig::echo("orphan", &json!({})).await;
     rig.claim("a", &[config_map("near", "x"), cluster_role(&rig)]).await;

@@ -16,7 +16,7 @@ use crate::support::{ECHO, Rig, assert_has, config_map, http, install, package, 
 
 /// The user `me`, with the password `hunter2`.
 const HTPASSWD: &str = "me:$2b$04$cjGJiMBkt7wu.97BC4w8suCFTmS/5fvISRk97pkIFYsHx4Kx.Xn5O";
-const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+pub(crate) const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
 
 /// A registry that asks for a password.
@@ -150,12 +150,12 @@ impl Drop for Registry {
     }
 }
 
-fn descriptor(media_type: &str, content: &[u8]) -> Value {
+pub(crate) fn descriptor(media_type: &str, content: &[u8]) -> Value {
     let hash = data_encoding::HEXLOWER.encode(ring::digest::digest(&ring::digest::SHA256, content).as_ref());
     json!({"mediaType": media_type, "size": content.len(), "digest": format!("sha256:{hash}")})
 }
 
-fn digest(descriptor: &Value) -> &str {
+pub(crate) fn digest(descriptor: &Value) -> &str {
     descriptor["digest"].as_str().unwrap()
 }
 
@@ -201,7 +201,7 @@ async fn what_is_altered_too_large_or_escapes_is_refused() {
     let layer = registry.layer("", &[("t/a", "original")]).await;
     let manifest = registry.push("v1", std::slice::from_ref(&layer)).await;
     let wrong = registry.pull(&registry.images("swordfish"), ":v1").await.unwrap_err().to_string();
-    assert!(wrong.contains("Not authorized") && !wrong.contains("swordfish"), "{wrong}");
+    assert!(wrong.contains("does not give it to this login") && !wrong.contains("swordfish"), "{wrong}");
     alter(&layer, "original", "tampered");
     assert_has(&refusal(":v1").await.to_lowercase(), "digest");
     alter(&layer, "tampered", "original");

@@ -7,6 +7,7 @@ mod definitions;
 mod deletion;
 mod deployment;
 mod images;
+mod limits;
 mod packages;
 mod rendering;
 mod support;

@@ -1,36 +1,31 @@
 //! One look at one claim: render it and run the engine, or delete its children.
 
+mod children;
 mod progress;
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::{Duration, Instant},
-};
+use std::{sync::atomic::Ordering, time::Duration};
 
 use futures::StreamExt;
 use kube::{Api, api::DynamicObject, runtime::controller::Action};
-use moorline_engine::{App, Error, Event, Options, Reach, Report, Run};
-use moorline_manifest::{Meta, Object, Problems};
-use moorline_render::Capabilities;
+use moorline_engine::{ApiError, App, Error, Event, Options, Reach, Report, Run};
+use moorline_manifest::{Meta, Object};
 use serde_json::json;
 use tokio::sync::SemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use self::progress::{Fault, Progress, not_synced};
 use super::{
-    Shared, back_off,
+    Shared,
+    api::as_object,
+    back_off,
     claims::Worker,
-    definitions::as_object,
     exceptions, finalizer,
     registry::{Entry, State},
     status::{Condition, READY, Reporter, SYNCED},
-    tracked::{Rendering, Tracked},
+    tracked::Tracked,
 };
-use crate::{
-    Stack, definition::Scope, install::apply_shared, patchers::default_namespace, stack::stable_metadata,
-};
+use crate::{definition::Scope, patchers::default_namespace};
 
-const RENDER_TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// How soon a child that is still in use is looked at again.
 const HELD_PAUSE: Duration = Duration::from_secs(30);
@@ -47,8 +42,8 @@ enum Next {
 
 pub(super) async fn run(worker: &Worker, tracked: &Tracked, uid: &str) -> Action {
     let next = look(worker, tracked, uid).await.unwrap_or_else(|error| {
-        let claim = tracked.reference();
-        match super::code(&error) {
+        let (claim, error) = (tracked.reference(), ApiError::from(error));
+        match error.code() {
             Some(409) => tracing::debug!(%claim, "the claim changed meanwhile"),
             _ => tracing::warn!(%claim, %error, "a request about the claim failed"),
         }
@@ -195,67 +190,6 @@ impl Reconcile<'_> {
         exceptions::read(&mut options, entry.map(|entry| &entry.object), self.claim)
             .map_err(|message| Fault::unsynced("InvalidAnnotation", message))?;
         Ok(options)
-    }
-
-    async fn children(
-        &self,
-        entry: &Entry,
-        stack: &Arc<Stack>,
-        options: &Options,
-    ) -> Result<Vec<Object>, Fault> {
-        let of_stack = (entry.object.uid(), entry.object.generation(), &stack.digest);
-        let input = crate::sha256(
-            json!([of_stack, stable_metadata(self.claim), self.claim.generation()]).to_string(),
-        );
-        let known = self.tracked.memory.lock().rendered.as_ref().and_then(|known| known.children_for(&input));
-        if let Some(children) = known {
-            return Ok(children);
-        }
-        let started = Instant::now();
-        let rendered = stack.render(self.claim, &self.render_options()).await;
-        self.shared.metrics.render_seconds.observe(started.elapsed().as_secs_f64());
-        let rendered = rendered.map_err(|error| Fault::unsynced("RenderFailed", error))?;
-        let types = self.shared.catalog.types_of(&rendered.objects).await;
-        let types = types.map_err(|error| {
-            Fault::unsynced("ApplyFailed", format!("cannot discover the children's types: {error}"))
-        })?;
-        let children = stack.finish(self.claim, rendered, &types);
-        if !children.forbidden.is_empty() {
-            return Err(Fault::unsynced("Forbidden", Problems(children.forbidden)));
-        }
-        for notice in &children.notices {
-            tracing::debug!(claim = %self.claim.id(), "{notice}");
-        }
-        self.apply_shared(&children.shared, options).await?;
-        // A type that was only guessed is checked again once the cluster serves it.
-        if types.knows_all(&children.objects) {
-            self.tracked.memory.lock().rendered = Some(Rendering::new(input, &children.objects));
-        }
-        Ok(children.objects)
-    }
-
-    fn render_options(&self) -> moorline_render::Options {
-        let cluster = self.shared.cluster.clone();
-        let mut options = moorline_render::Options::default();
-        options.timeout = RENDER_TIMEOUT;
-        options.env.clone_from(&self.shared.settings.env);
-        options.cluster = Some(moorline_render::Cluster::ask(async move {
-            cluster.capabilities().await.map(|found| Capabilities::new(found.version, found.api_versions))
-        }));
-        options
-    }
-
-    async fn apply_shared(&self, crds: &[Object], options: &Options) -> Result<(), Fault> {
-        if crds.is_empty() {
-            return Ok(());
-        }
-        let name = format!("stack-crds-{:.10}", crate::sha256(self.worker.claim_type.kind.to_string()));
-        let app =
-            App::new(self.app.namespace(), name).map_err(|error| Fault::unsynced("ApplyFailed", error))?;
-        let _alone = self.worker.shared_crds.lock().await;
-        apply_shared(&self.shared.cluster, &app, crds, options, &self.outdated, drop)
-            .await
-            .map_err(Fault::of_run)
     }
 
     /// Follows a run to its end. Once it only waits, another claim gets its turn and the status says why.

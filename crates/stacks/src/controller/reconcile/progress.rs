@@ -162,8 +162,10 @@ mod tests {
 
     #[test]
     fn the_list_of_children_is_limited() {
-        let named = |n: usize| child("v1", "Secret", &json!({"metadata": {"name": n.to_string()}}));
-        let children: Vec<_> = (0..=MAX_LISTED).map(named).collect();
-        assert_eq!(Progress::new(&children).children().as_array().unwrap().len(), MAX_LISTED);
+        moorline_sandbox::testing::capped(128, || {
+            let named = |n: usize| child("v1", "Secret", &json!({"metadata": {"name": n.to_string()}}));
+            let children: Vec<_> = (0..5000).map(named).collect();
+            assert_eq!(Progress::new(&children).children().as_array().unwrap().len(), 1000);
+        });
     }
 }
