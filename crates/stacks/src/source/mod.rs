@@ -3,6 +3,7 @@
 mod archive;
 mod credentials;
 mod image;
+mod pull;
 pub(crate) mod stored;
 mod templates;
 
@@ -59,6 +60,10 @@ impl Location {
     /// The places below an image's root where the templates may be, in order.
     pub(crate) fn candidates(&self) -> [String; 2] {
         [self.path.clone(), format!("{REGISTRY_DIRECTORY}/{}", self.path)]
+    }
+
+    fn cannot_pull(&self, reason: impl ToString) -> SourceError {
+        SourceError::Pull { image: self.image.clone(), reason: reason.to_string() }
     }
 }
 

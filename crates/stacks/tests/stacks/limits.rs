@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tar::EntryType;
 
 use crate::{
-    images::{MANIFEST, descriptor, digest},
+    registry::{self, MANIFEST, descriptor, digest, serve},
     support::{assert_has, merged, package},
 };
 
@@ -77,12 +77,8 @@ fn pull(layer: Option<Vec<u8>>, patch: &Value) -> Result<Templates, String> {
         .route(&format!("/v2/stack/blobs/{}", digest(&config)), get(async || "{}"))
         .route(&layer_path, get(move || async move { layer.map_or_else(endless, Body::from) }));
     block_on(async {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let source = json!({"image": format!("{}/stack:v1", listener.local_addr().unwrap())});
-        tokio::spawn(axum::serve(listener, routes).into_future());
-        let root = package("example.com", &json!({"behavior": {"source": source}}), &[]);
-        let package = Package::read(root.path()).unwrap();
-        Images::default().pull(package.definition()).await.map_err(|error| error.to_string())
+        let image = format!("{}/stack:v1", serve(routes).await);
+        registry::pull(&Images::default(), &image).await.map_err(|error| error.to_string())
     })
 }
 

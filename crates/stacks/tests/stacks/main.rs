@@ -9,5 +9,6 @@ mod deployment;
 mod images;
 mod limits;
 mod packages;
+mod registry;
 mod rendering;
 mod support;

@@ -73,7 +73,7 @@ impl PackageFlags {
 
 #[derive(clap::Args)]
 struct ImageFlags {
-    /// A registry to pull from without TLS, as those on loopback are; repeatable
+    /// A registry to pull from without TLS; one on loopback needs no flag; repeatable
     #[arg(long, value_name = "HOST[:PORT]")]
     insecure_registry: Vec<String>,
 }
