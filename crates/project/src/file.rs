@@ -8,11 +8,13 @@ use std::{
 
 use indexmap::IndexMap;
 use moorline_engine::App;
-use moorline_manifest::{Origin, Problem, Problems};
+use moorline_manifest::{Origin, Problem, Problems, go_yaml::explain_error};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::Deserialize;
 use serde_json::Value;
-use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach};
+use serde_saphyr::{
+    MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach, granit_parser::Parser,
+};
 
 use crate::{DEFAULT_INVENTORY_NAMESPACE, Spec, order};
 
@@ -104,12 +106,23 @@ fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
             max_total_scalar_bytes: MAX_EXPANDED_BYTES,
         },
     };
-    let documents: Vec<ProjectFile> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| Problem::new(line(file, error.location()), describe(&error)))?;
+    let documents: Vec<ProjectFile> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+            syntax_error(text, file)
+                .unwrap_or_else(|| Problem::new(line(file, error.location()), describe(&error)))
+        })?;
     let [only] = documents.try_into().map_err(|_| {
         Problem::new(file.clone(), "a project file is one YAML document, with the key `apps`")
     })?;
     Ok(only)
+}
+
+/// In the same words as for a manifest, which name a tab or a no-break space.
+fn syntax_error(text: &str, file: &Origin) -> Option<Problem> {
+    let mut parser = Parser::new_from_str(text);
+    let error = std::iter::from_fn(|| parser.next_event()).find_map(Result::err)?;
+    let (line, message) = explain_error(text, &error);
+    Some(Problem::new(file.at_line(line), message))
 }
 
 fn describe(error: &serde_saphyr::Error) -> String {

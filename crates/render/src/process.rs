@@ -2,11 +2,13 @@
 
 use std::{
     io,
+    path::Path,
     process::{Command, Output, Stdio},
     time::Duration,
 };
 
 use moorline_manifest::MAX_FILE_BYTES;
+use tempfile::TempDir;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// What a program says on standard error beyond this is dropped.
@@ -53,6 +55,14 @@ pub async fn run(command: Command, timeout: Duration) -> Result<Output, Error> {
             Err(error)
         }
     }
+}
+
+/// A temporary directory for a program to work in, which no other user can read.
+pub(crate) fn private_directory_in(parent: &Path) -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir_in(parent)
 }
 
 async fn read_stdout(pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>, Error> {

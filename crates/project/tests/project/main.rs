@@ -111,6 +111,8 @@ fn a_fault_is_named_with_its_line() {
         ("  b: {paths: [b], needs: [c]}", "needs \"c\""),
         ("  b: {paths: [b], needs: [b]}", "cycle: b -> b"),
         ("  b: {paths: [b], var: {password: !open sesame}}", "quote a value that starts with `!`"),
+        ("```", "Markdown fence"),
+        ("  b:\u{a0}x\n  c: {paths: [c]}", "no-break space"),
         ("  b: {paths: [b], timeout: 300}", "90s, 5m"),
         ("  b: {paths: [b], allow: [all]}", "no guard"),
         ("  b: {paths: [b], readiness: {Widget: {ready: '('}}}", "CEL"),

@@ -157,6 +157,8 @@ fn files_of_variables_are_read_as_people_save_them() {
     for (text, expected) in [
         ("a: 1\nb: {{ a }}", "vars.yaml:2: a key must be a scalar; quote"),
         ("a: 1\nb: 'hunter2", "vars.yaml:2: invalid YAML"),
+        ("```yaml\na: 1\n```", "vars.yaml:1: invalid YAML: the line is a Markdown fence"),
+        ("a:\u{a0}hunter2\nb: 1", "vars.yaml:1: invalid YAML: the line has a no-break space"),
         ("a: !hunter2", "vars.yaml:1: unknown YAML tag"),
         ("A=1\nB=2", "`name: value`"),
         ("a: 1\n---\nb: 2", "single YAML document"),

@@ -46,7 +46,8 @@ impl Checkouts {
             let _ = fs::File::open(&cached).and_then(|directory| directory.set_modified(SystemTime::now()));
             return Ok(cached);
         }
-        let work = private_directory_in(&shelf).map_err(|error| error.to_string())?;
+        // A repository may be private, and until it is shelved its settings hold the credentials of its URL.
+        let work = process::private_directory_in(&shelf).map_err(|error| error.to_string())?;
         let files = shelf.join(git.fetch(work.path()).await?);
         blocking(move || shelve(&work, &files).map(|()| files))
             .await
@@ -66,14 +67,6 @@ impl Checkouts {
             _ => writable(self.scratch.get_or_try_init(|| async { tempfile::tempdir() }).await?.path()),
         }
     }
-}
-
-/// A repository may be private, and until it is shelved its settings hold the credentials of its URL.
-fn private_directory_in(shelf: &Path) -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.tempdir_in(shelf)
 }
 
 /// Moves a checkout to its place in one step, so that no other run sees half of it.

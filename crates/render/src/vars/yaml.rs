@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use indexmap::IndexMap;
 use minijinja::Value;
-use moorline_manifest::{Origin, Problem};
+use moorline_manifest::{Origin, Problem, go_yaml::explain_error};
 use serde::de::IgnoredAny;
 
 use super::{Node, scalar};
@@ -26,7 +26,7 @@ pub(crate) fn read_documents(text: &str, origin: &Origin, strings: Strings) -> R
     // Ansible tries a file as JSON first, where `1e3` is a number.
     let is_json = strings == Strings::Templates && serde_json::from_str::<IgnoredAny>(text).is_ok();
     let mut reader =
-        Reader { parser, is_json, origin, line: 1, anchors: HashMap::new(), nodes: 0, deepest: 0 };
+        Reader { text, parser, is_json, origin, line: 1, anchors: HashMap::new(), nodes: 0, deepest: 0 };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
@@ -44,6 +44,7 @@ struct Anchored {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     is_json: bool,
     origin: &'a Origin,
@@ -68,8 +69,8 @@ impl<'a> Reader<'a> {
                     return Ok(event);
                 }
                 Some(Err(error)) => {
-                    self.line = error.marker().line();
-                    return Err(self.error(format!("invalid YAML: {}", error.info())));
+                    let (line, message) = explain_error(self.text, &error);
+                    return Err(Problem::new(self.origin.at_line(line), message));
                 }
             }
         }
