@@ -5,7 +5,7 @@ mod rights;
 
 use futures::StreamExt;
 use moorline_engine::{App, Cluster, Error, Event, InvalidApp, Options, Reach, Run};
-use moorline_manifest::{Meta, Object, Origin, Problem, Problems, clean_object, convert};
+use moorline_manifest::{Meta, Object, ObjectId, Origin, Problem, Problems, clean_object, convert};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +14,7 @@ use crate::{Definition, Package, SourceError, Templates, definition::Scope, sour
 /// The app of every installed CRD. It is never pruned, since a CRD takes its objects with it.
 const CRDS_APP: &str = "stack-crds";
 const MAX_APP_NAME: usize = 63;
+const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 
 /// The objects that install a stack.
 #[derive(Clone, Debug)]
@@ -77,6 +78,11 @@ impl Installation {
         let claims = this.crds.iter().find(|crd| package.defines_claims(crd));
         let role = rights::cluster_role(&definition, &Definition::read(&definition)?, claims);
         this.add(role)?;
+        if templates.is_some() {
+            // A running controller would otherwise find no templates, and tell every claim that they are broken.
+            let needed: Vec<_> = this.own.iter().map(dependency).collect();
+            definition.set_annotation(DEPENDS_ON, &needed.join(","));
+        }
         // With both groups installed, `kubectl get stackdefinitions` would show only the other one.
         this.crds.push(generated(crds::of_definitions(&definition.id().group))?);
         this.own.push(definition);
@@ -206,6 +212,16 @@ impl Installation {
 fn generated(value: Value) -> Result<Object, Problems> {
     let origin = Origin::new(format!("<generated {}>", value.name()));
     Object::located(value, origin.into())
+}
+
+/// An entry of [`DEPENDS_ON`].
+fn dependency(object: &Object) -> String {
+    let ObjectId { group, kind, namespace, name, .. } = object.id();
+    if namespace.is_empty() {
+        format!("{group}/{kind}/{name}")
+    } else {
+        format!("{group}/namespaces/{namespace}/{kind}/{name}")
+    }
 }
 
 /// Adds objects to an app that many writers share, and from which nothing is pruned.

@@ -1,6 +1,7 @@
 //! Definitions that come, change, break and clash while the controller runs.
 
 use kube::api::DeleteParams;
+use moorline_sandbox::testing::Proxy;
 use serde_json::json;
 
 use crate::support::{Rig, assert_has, config_map, install, package};
@@ -18,7 +19,14 @@ async fn new_templates_reach_every_claim_and_the_old_ones_are_pruned() {
     rig.config_maps().until("made", |map| map["data"]["key"] == "one").await;
     let stored = rig.definitions().get("s").await["spec"]["behavior"]["source"]["stored"].clone();
 
-    rig.install("s", &json!({}), &template("two")).await;
+    let (proxy, root) =
+        (Proxy::new(&rig.namespace), package(&rig.group, &json!({}), &[("all.yaml.j2", &template("two"))]));
+    install(proxy.client(), root.path(), rig.name(), "s").await;
+    let writes = proxy.writes();
+    let last = |path: &str| {
+        writes.iter().rposition(|write| write.path.contains(path) && write.method == "PATCH").unwrap()
+    };
+    assert!(last("/s-templates-").max(last("/clusterroles/")) < last("/stackdefinitions/"), "{writes:?}");
     rig.config_maps().until("made", |map| map["data"]["key"] == "two").await;
     assert!(rig.config_maps().get(stored["configMaps"][0].as_str().unwrap()).await.is_null());
 }
