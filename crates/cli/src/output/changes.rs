@@ -164,6 +164,17 @@ mod tests {
     }
 
     #[test]
+    fn a_text_that_is_too_tangled_for_the_shortest_diff_still_gets_a_whole_one() {
+        moorline_sandbox::testing::capped(128, || {
+            let text =
+                |step: usize| (0..50_000).map(|n| format!("{}\n", n * step % 50_021)).collect::<String>();
+            let lines = marked(Some(json!(text(1))), Some(json!(text(7919))));
+            let count = |wanted| lines.iter().filter(|(mark, _)| *mark == wanted).count();
+            assert!(count(Mark::Added) > 49_000 && count(Mark::Added) == count(Mark::Removed));
+        });
+    }
+
+    #[test]
     fn a_long_text_shows_only_the_lines_around_its_change() {
         let before: String = (0..100).map(|number| format!("line {number}\n")).collect();
         let lines = marked(Some(json!(before)), Some(json!(before.replace("line 50", "fifty"))));

@@ -1,5 +1,7 @@
 //! The warning Events of an object.
 
+use std::iter;
+
 use serde_json::Value;
 
 use crate::{
@@ -27,14 +29,17 @@ pub(super) async fn last(session: &Session, namespace: &str, uid: &str) -> Vec<S
     for event in &events {
         let text = |field: &str| event[field].as_str().unwrap_or_default();
         // A Secret's value must go before the cut, or its beginning would stay.
-        let line = session.scrub(&format!("{}: {}", text("reason"), text("message")));
-        let mut line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        line.truncate(line.floor_char_boundary(MAX_LENGTH));
+        let line = one_line(&session.scrub(&format!("{}: {}", text("reason"), text("message"))));
         if lines.len() < SHOWN && !lines.contains(&line) {
             lines.insert(0, line);
         }
     }
     lines
+}
+
+fn one_line(message: &str) -> String {
+    let words = message.split_whitespace().flat_map(|word| iter::once(' ').chain(word.chars()));
+    words.skip(1).take(MAX_LENGTH).collect()
 }
 
 /// The two Event APIs keep the time in different fields.
@@ -46,4 +51,17 @@ fn last_seen(event: &Value) -> Option<&str> {
         &event["metadata"]["creationTimestamp"],
     ];
     times.into_iter().find_map(Value::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_is_one_short_line() {
+        moorline_sandbox::testing::capped(64, || {
+            assert_eq!(one_line(" Failed:\n\tno  such image\n"), "Failed: no such image");
+            assert_eq!(one_line(&"é\n".repeat(5_000_000)), "é ".repeat(150));
+        });
+    }
 }

@@ -9,9 +9,9 @@ use moorline_manifest::{Meta, ObjectId};
 use moorline_plan::Live;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::{io::AsyncRead, time::timeout};
 use tokio_util::{
-    codec::{FramedRead, LinesCodec},
+    codec::{FramedRead, LinesCodec, LinesCodecError},
     io::StreamReader,
 };
 
@@ -64,11 +64,17 @@ pub(super) async fn open(
     if !head.status.is_success() {
         return Err(ApiError::from_reply(head.status, &body.collect_bytes().await?, str::to_owned));
     }
-    let bytes = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
-    Ok(FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT)).map(|line| {
-        let line = line.map_err(|error| ApiError::Connection(error.to_string()))?;
-        Ok(serde_json::from_str(&line)?)
-    }))
+    Ok(notices(StreamReader::new(body.into_data_stream().map_err(io::Error::other))))
+}
+
+fn notices(reply: impl AsyncRead) -> impl Stream<Item = Result<Notice, ApiError>> {
+    FramedRead::new(reply, LinesCodec::new_with_max_length(MAX_EVENT)).map(|line| match line {
+        Ok(line) => Ok(serde_json::from_str(&line)?),
+        Err(LinesCodecError::Io(error)) => Err(ApiError::Connection(error.to_string())),
+        Err(LinesCodecError::MaxLineLengthExceeded) => {
+            Err(ApiError::Connection(format!("a watch's event passes the limit of {} MiB", MAX_EVENT >> 20)))
+        }
+    })
 }
 
 /// The items of a list do not say what they are, and half of a whole object is its managers' field sets.
@@ -111,4 +117,19 @@ pub(crate) async fn last_state(
 /// The field selector for one name. The names of roles can hold its punctuation.
 pub(super) fn named(name: &str) -> String {
     format!("metadata.name={}", name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+}
+
+#[cfg(test)]
+mod tests {
+    use moorline_sandbox::testing::{block_on, capped};
+
+    use super::*;
+
+    #[test]
+    fn an_event_without_end_is_refused() {
+        capped(256, || {
+            let first = block_on(pin!(notices(tokio::io::repeat(b'['))).next());
+            assert!(first.unwrap().err().unwrap().to_string().ends_with("the limit of 16 MiB"));
+        });
+    }
 }
