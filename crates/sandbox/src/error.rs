@@ -28,7 +28,10 @@ pub enum Error {
     #[error("there is no home directory to keep the sandbox's state in; name a state directory")]
     NoStateDirectory,
 
-    #[error("cannot download {package}; check the network, or name a mirror in MOORLINE_SANDBOX_MIRROR")]
+    #[error(
+        "cannot download {package}{}; check the network, or name a mirror in MOORLINE_SANDBOX_MIRROR",
+        if source.is_timeout() { ": nothing came within the limit of 1 minute" } else { "" }
+    )]
     Download { package: &'static str, source: reqwest::Error },
 
     #[error(
@@ -45,7 +48,7 @@ pub enum Error {
     #[error("{program} has exited; its log ends:\n{log}")]
     Exited { program: &'static str, log: String },
 
-    #[error("{program} did not become ready in time; its log ends:\n{log}")]
+    #[error("{program} did not become ready within the limit of 10 minutes; its log ends:\n{log}")]
     NotReady { program: &'static str, log: String },
 
     #[error("a request to the sandbox failed")]

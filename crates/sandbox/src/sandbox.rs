@@ -22,16 +22,22 @@ pub struct Sandbox {
     node: Option<Background>,
     plane: Mutex<ControlPlane>,
     admin: Access,
+    /// How long each step of a start may take.
+    patience: Duration,
 }
 
 impl Sandbox {
     /// Downloads the programs if need be, starts them, and returns once the cluster is usable.
     pub async fn start(options: Options) -> Result<Self, Error> {
+        Self::start_within(START_TIMEOUT, options).await
+    }
+
+    async fn start_within(patience: Duration, options: Options) -> Result<Self, Error> {
         let controllers = options.controllers;
         let mut plane = ControlPlane::new(Programs::fetch(&options).await?, options)?;
         let admin = plane.write_credentials()?;
         plane.start_etcd()?;
-        let mut sandbox = Self { node: None, plane: Mutex::new(plane), admin };
+        let mut sandbox = Self { node: None, plane: Mutex::new(plane), admin, patience };
         sandbox.start_api_server().await?;
         if controllers {
             sandbox.plane.lock().start_controller_manager(&sandbox.admin)?;
@@ -74,7 +80,7 @@ impl Sandbox {
     }
 
     async fn wait_for(&self, program: &'static str, path: &str) -> Result<(), Error> {
-        let deadline = Instant::now() + START_TIMEOUT;
+        let deadline = Instant::now() + self.patience;
         while Instant::now() < deadline {
             if let Ok(Ok(true)) = tokio::time::timeout(PROBE_TIMEOUT, self.probe(path)).await {
                 return Ok(());
@@ -98,5 +104,31 @@ impl Deref for Sandbox {
 
     fn deref(&self) -> &Access {
         &self.admin
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+    use crate::programs::Store;
+    use crate::testing::{block_on, capped};
+
+    #[test]
+    fn time_limit_of_a_start() {
+        capped(128, || {
+            let bin = tempfile::tempdir().unwrap();
+            for program in ["etcd", API_SERVER, CONTROLLER_MANAGER].map(|name| bin.path().join(name)) {
+                fs::write(&program, "#!/bin/sh\nexec sleep 600\n").unwrap();
+                fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+            }
+            let options = Options { store: Store::default().bin(bin.path()), ..Options::default() };
+            let error = block_on(Sandbox::start_within(Duration::from_millis(50), options)).unwrap_err();
+            let minutes = START_TIMEOUT.as_secs() / 60;
+            let expected = format!("{API_SERVER} did not become ready within the limit of {minutes} minutes");
+            assert!(error.to_string().starts_with(&expected), "{error}");
+        });
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use moorline_render::Bases;
-use moorline_sandbox::programs::Program;
+use moorline_sandbox::{programs::Program, testing::capped};
 
 use crate::support::{Tree, assert_has, config_map, example};
 
@@ -53,9 +53,14 @@ fn a_plain_mistake_needs_no_program() {
 
 #[test]
 fn a_build_has_as_much_time_as_the_program_would() {
-    let mut tree = Tree::new(&[("kustomization.yaml", "namePrefix: a-")]).with(Program::Kustomize);
-    tree.options.timeout = Duration::ZERO;
-    assert_has(&tree.errors(""), "kustomization.yaml:1: the build takes longer than the limit of 0");
+    capped(256, || {
+        let mut tree = Tree::new(&[("kustomization.yaml", "namePrefix: a-")]).with(Program::Kustomize);
+        tree.options.timeout = Duration::ZERO;
+        assert_has(
+            &tree.errors(""),
+            "kustomization.yaml:1: the build takes longer than the limit of 0ns; split the app",
+        );
+    });
 }
 
 #[test]

@@ -21,11 +21,8 @@ pub(super) async fn download(
     dir: &Path,
     report: &(impl Fn(u64) + Sync),
 ) -> Result<File, Error> {
-    // reqwest needs a process-wide provider. If the program has already chosen one, that stays.
-    #[expect(deprecated, reason = "kube uses ring, and a second provider would double the TLS code")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     for attempt in 1..ATTEMPTS {
-        match download_once(url, package, dir, report).await {
+        match download_once(url, package, dir, report, SILENCE_TIMEOUT).await {
             Err(error @ (Error::Download { .. } | Error::Corrupt { .. })) => {
                 tracing::debug!(%error, attempt, "downloading again");
                 tokio::time::sleep(PAUSE * attempt).await;
@@ -33,7 +30,7 @@ pub(super) async fn download(
             result => return result,
         }
     }
-    download_once(url, package, dir, report).await
+    download_once(url, package, dir, report, SILENCE_TIMEOUT).await
 }
 
 async fn download_once(
@@ -41,14 +38,18 @@ async fn download_once(
     package: Package,
     dir: &Path,
     report: &(impl Fn(u64) + Sync),
+    patience: Duration,
 ) -> Result<File, Error> {
+    // reqwest needs a process-wide provider. If the program has already chosen one, that stays.
+    #[expect(deprecated, reason = "kube uses ring, and a second provider would double the TLS code")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     // A mirror's URL may hold a token.
     let failed =
         |error: reqwest::Error| Error::Download { package: package.file, source: error.without_url() };
     let client = reqwest::Client::builder()
         .user_agent(concat!("moorline-sandbox/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(SILENCE_TIMEOUT)
-        .read_timeout(SILENCE_TIMEOUT)
+        .connect_timeout(patience)
+        .read_timeout(patience)
         .build()
         .map_err(failed)?;
     let mut reply =
@@ -72,4 +73,23 @@ async fn download_once(
     }
     file.rewind().at("read in", dir)?;
     Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{block_on, capped};
+
+    #[test]
+    fn time_limit_of_a_silent_mirror() {
+        capped(128, || {
+            let mirror = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+            let url = format!("http://{}/", mirror.local_addr().unwrap());
+            let package = Package { file: "tool-1-0.tar.bz2", size: 1, sha256: "", programs: &[] };
+            let (dir, patience) = (tempfile::tempdir().unwrap(), Duration::from_millis(50));
+            let error = block_on(download_once(&url, package, dir.path(), &drop, patience)).unwrap_err();
+            let expected = format!("limit of {} minute; check the network", SILENCE_TIMEOUT.as_secs() / 60);
+            assert!(error.to_string().contains(&expected), "{error}");
+        });
+    }
 }

@@ -91,13 +91,17 @@ pub(super) async fn from_docker(config: &Path, registry: &str) -> Result<Option<
     };
     let helper = entry_for(&config.cred_helpers, registry).or(config.creds_store.as_ref());
     let helped = match helper.filter(|helper| !helper.is_empty()) {
-        Some(helper) => ask_helper(&format!("docker-credential-{helper}"), registry).await?,
+        Some(helper) => ask_helper(&format!("docker-credential-{helper}"), registry, HELPER_TIMEOUT).await?,
         None => None,
     };
     Ok(helped.or_else(|| entry_for(&config.auths, registry)?.to_auth()))
 }
 
-async fn ask_helper(program: &str, registry: &str) -> Result<Option<RegistryAuth>, String> {
+async fn ask_helper(
+    program: &str,
+    registry: &str,
+    patience: Duration,
+) -> Result<Option<RegistryAuth>, String> {
     let server = if host(registry) == "docker.io" { DOCKER_HUB_SERVER } else { registry };
     let ask = async {
         let mut command = Command::new(program);
@@ -108,7 +112,9 @@ async fn ask_helper(program: &str, registry: &str) -> Result<Option<RegistryAuth
         }
         child.wait_with_output().await
     };
-    let output = tokio::time::timeout(HELPER_TIMEOUT, ask).await.unwrap_or_else(|late| Err(late.into()));
+    let output = tokio::time::timeout(patience, ask).await.map_err(|_| {
+        format!("{program} gave no answer within the limit of {patience:?}; see whether `docker login` works")
+    })?;
     let output = output
         .map_err(|error| format!("cannot run {program}, which Docker's configuration names: {error}"))?;
     // A helper also fails when it merely has nothing for this registry.
@@ -156,16 +162,34 @@ mod tests {
     }
 
     #[cfg(unix)]
-    #[tokio::test]
-    async fn a_helper_is_asked_for_one_registry() {
+    fn helper(script: &str) -> (tempfile::TempDir, String) {
         use std::os::unix::fs::PermissionsExt;
 
         let directory = tempfile::tempdir().unwrap();
         let helper = directory.path().join("helper");
-        let script = r#"[ "$1 $(cat)" = "get r.example" ] && echo '{"Username": "me", "Secret": "s"}'"#;
         std::fs::write(&helper, format!("#!/bin/sh\n{script}\n")).unwrap();
         std::fs::set_permissions(&helper, std::fs::Permissions::from_mode(0o755)).unwrap();
-        let ask = async |registry| ask_helper(helper.to_str().unwrap(), registry).await.unwrap();
+        (directory, helper.display().to_string())
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn time_limit_of_a_helper() {
+        use moorline_sandbox::testing::{block_on, capped};
+
+        capped(128, || {
+            let (_directory, helper) = helper("exec sleep 600");
+            let error = block_on(ask_helper(&helper, "r.example", Duration::from_millis(50))).unwrap_err();
+            assert!(error.contains("within the limit of 50ms; see whether `docker login` works"), "{error}");
+        });
+    }
+
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn a_helper_is_asked_for_one_registry() {
+        let script = r#"[ "$1 $(cat)" = "get r.example" ] && echo '{"Username": "me", "Secret": "s"}'"#;
+        let (_directory, helper) = helper(script);
+        let ask = async |registry| ask_helper(&helper, registry, HELPER_TIMEOUT).await.unwrap();
         assert_eq!(ask("r.example").await, Some(RegistryAuth::Basic("me".to_owned(), "s".to_owned())));
         assert_eq!(ask("other.example").await, None);
     }

@@ -14,7 +14,21 @@ use oci_client::{Reference, secrets::RegistryAuth};
 use super::{Location, SourceError, Templates, blocking, credentials, pull::Pull};
 use crate::Definition;
 
-const MAX_PULL_MINUTES: u64 = 10;
+const MAX_PULL: Duration = Duration::from_mins(10);
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+
+/// How long a whole pull may take, and how long its registry may send nothing.
+#[derive(Clone, Copy, Debug)]
+struct Patience {
+    pull: Duration,
+    silence: Duration,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { pull: MAX_PULL, silence: MAX_SILENCE }
+    }
+}
 
 /// How images are pulled. The default has no credentials and no cache.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +40,7 @@ pub struct Images {
     pub docker_config: Option<PathBuf>,
     /// Registries, as `HOST` or `HOST:PORT`, that are spoken to without TLS. One on loopback needs no entry.
     pub insecure_registries: Vec<String>,
+    patience: Patience,
 }
 
 impl Images {
@@ -36,7 +51,7 @@ impl Images {
         Self {
             cache_dir: dirs::cache_dir().map(|cache| cache.join("moorline/stacks")),
             docker_config: docker.map(|directory| directory.join("config.json")),
-            insecure_registries: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -59,16 +74,20 @@ impl Images {
             return Ok(cached);
         }
         let auth = self.credentials(location, reference.registry(), secrets).await?;
+        let Patience { pull: limit, silence } = self.patience;
         let pulling = async {
-            let pull = Pull::begin(&reference, location, &auth, &self.insecure_registries).await?;
+            let pull = Pull::begin(&reference, location, &auth, &self.insecure_registries, silence).await?;
             match self.cached(Some(pull.digest()), location).await {
                 Some(cached) => Ok(cached),
                 None => self.keep(pull.digest(), location, pull.templates().await?).await,
             }
         };
-        let late =
-            |_| location.cannot_pull(format!("it takes more than the limit of {MAX_PULL_MINUTES} minutes"));
-        tokio::time::timeout(Duration::from_mins(MAX_PULL_MINUTES), pulling).await.map_err(late)?
+        let late = |_| {
+            location.cannot_pull(format!(
+                "it takes more than the limit of {limit:?}; use a smaller image, or a nearer registry"
+            ))
+        };
+        tokio::time::timeout(limit, pulling).await.map_err(late)?
     }
 
     async fn credentials(
@@ -130,4 +149,39 @@ fn write_atomically(path: &Path, content: &[u8]) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(content)?;
     file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+#[cfg(test)]
+mod tests {
+    use moorline_sandbox::testing::{block_on, capped};
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::definition;
+
+    const SHORT: Duration = Duration::from_millis(50);
+
+    fn pull_from_a_silent_registry(patience: Patience) -> String {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let registry = listener.local_addr().unwrap().to_string();
+        let stack = definition(&json!({"behavior": {"source": {"image": format!("{registry}/stack:v1")}}}));
+        let images = Images { insecure_registries: vec![registry], patience, ..Images::default() };
+        block_on(images.pull(&stack)).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn time_limit_of_a_pull() {
+        capped(256, || {
+            let error = pull_from_a_silent_registry(Patience { pull: SHORT, ..Patience::default() });
+            assert!(error.contains("takes more than the limit of 50ms; use a smaller image"), "{error}");
+        });
+    }
+
+    #[test]
+    fn time_limit_of_a_silent_registry() {
+        capped(256, || {
+            let error = pull_from_a_silent_registry(Patience { silence: SHORT, ..Patience::default() });
+            assert!(error.contains("no answer within the limit of 50ms; check the network"), "{error}");
+        });
+    }
 }

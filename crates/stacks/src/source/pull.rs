@@ -27,7 +27,6 @@ use super::{
 
 const MAX_IMAGE_BYTES: u64 = 512 << 20;
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
-const MAX_SILENCE: Duration = Duration::from_secs(30);
 
 /// An image whose manifest has been read.
 pub(super) struct Pull<'a> {
@@ -59,10 +58,11 @@ impl<'a> Pull<'a> {
         location: &'a Location,
         auth: &RegistryAuth,
         insecure: &[String],
+        silence: Duration,
     ) -> Result<Self, SourceError> {
         let registry = reference.resolve_registry();
         let attempt = async |is_plain| {
-            let client = client(registry, is_plain)?;
+            let client = client(registry, is_plain, silence)?;
             log_in(&client, reference, auth).await?;
             let (manifest, digest) = client.pull_image_manifest(reference, auth).await?;
             Ok(Self { client, reference, location, manifest, digest })
@@ -72,7 +72,7 @@ impl<'a> Pull<'a> {
             Err(error) if !is_plain && is_loopback(registry) && lacks_tls(&error) => attempt(true).await,
             outcome => outcome,
         }
-        .map_err(|error| location.cannot_pull(explain(&error, reference.registry(), auth)))
+        .map_err(|error| location.cannot_pull(explain(&error, reference.registry(), auth, silence)))
     }
 
     /// The digest that the reference names, which may be that of an index, or else the manifest's.
@@ -132,15 +132,15 @@ impl<'a> Pull<'a> {
     }
 }
 
-fn client(registry: &str, is_plain: bool) -> Result<Client, OciDistributionError> {
+fn client(registry: &str, is_plain: bool, silence: Duration) -> Result<Client, OciDistributionError> {
     // It fails only if the program has chosen a provider already.
     #[expect(deprecated, reason = "kube uses ring, and a second provider would double the TLS code")]
     rustls::crypto::ring::default_provider().install_default().ok();
     Client::try_from(ClientConfig {
         protocol: ClientProtocol::HttpsExcept(is_plain.then(|| registry.to_owned()).into_iter().collect()),
         platform_resolver: Some(Box::new(any_platform)),
-        connect_timeout: Some(MAX_SILENCE),
-        read_timeout: Some(MAX_SILENCE),
+        connect_timeout: Some(silence),
+        read_timeout: Some(silence),
         user_agent: concat!("moorline/", env!("CARGO_PKG_VERSION")),
         ..ClientConfig::default()
     })
@@ -201,8 +201,8 @@ fn tls_fault(error: &OciDistributionError) -> Option<&rustls::Error> {
 }
 
 /// Why there is no manifest, and what to do about it.
-fn explain(error: &OciDistributionError, registry: &str, auth: &RegistryAuth) -> String {
-    use OciDistributionError::{AuthenticationFailure, UnauthorizedError};
+fn explain(error: &OciDistributionError, registry: &str, auth: &RegistryAuth, silence: Duration) -> String {
+    use OciDistributionError::{AuthenticationFailure, RequestError, UnauthorizedError};
 
     match (error, tls_fault(error)) {
         (AuthenticationFailure(_) | UnauthorizedError { .. }, _) => {
@@ -224,6 +224,11 @@ fn explain(error: &OciDistributionError, registry: &str, auth: &RegistryAuth) ->
         }
         (_, Some(rustls::Error::InvalidMessage(_))) => {
             format!("{registry} does not speak TLS; to do without, add --insecure-registry {registry}")
+        }
+        (RequestError(cause), _) if cause.is_timeout() => {
+            format!(
+                "{registry} gave no answer within the limit of {silence:?}; check the network, and try again"
+            )
         }
         _ => with_causes(error),
     }

@@ -1,16 +1,18 @@
 //! Each limit is met in a process of its own, whose memory is capped.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use axum::{Router, body::Body, routing::get};
-use moorline_sandbox::testing::{block_on, capped};
-use moorline_stacks::{Images, Installation, Package, SourceError, Templates};
+use moorline_manifest::{Object, Origin};
+use moorline_render::Options;
+use moorline_sandbox::testing::{Program, block_on, capped};
+use moorline_stacks::{Images, Installation, Package, SourceError, Stack, Templates};
 use serde_json::{Value, json};
 use tar::EntryType;
 
 use crate::{
     registry::{self, MANIFEST, descriptor, digest, serve},
-    support::{assert_has, merged, package},
+    support::{assert_has, merged, package, programs},
 };
 
 const LAYER: &str = "application/vnd.oci.image.layer.v1.tar+zstd";
@@ -164,5 +166,25 @@ fn links_in_an_image() {
             });
             assert_has(&pull_layer(layer(links.chain([("t/12".to_owned(), None)]))).unwrap_err(), expected);
         }
+    });
+}
+
+#[test]
+fn time_limit_of_a_program_that_renders_a_claim() {
+    capped(1024, || {
+        let endless =
+            "{{ $n := until 99999 }}{{ range $n }}{{ range $n }}{{ range $n }}{{ end }}{{ end }}{{ end }}";
+        let chart =
+            [("Chart.yaml", "apiVersion: v2\nname: c\nversion: 1.0.0\n"), ("templates/a.yaml", endless)];
+        let root = package("example.com", &json!({"behavior": {"engine": {"type": "helm3"}}}), &chart);
+        let definition = Package::read(root.path()).unwrap().definition().clone();
+        let stack = Stack::new(definition, &read(root.path()).unwrap()).unwrap();
+        let claim = json!({"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "blog"}});
+        let claim = Object::new(claim, Origin::new("claim.yaml")).unwrap();
+        let mut options = Options::default();
+        options.env = programs(Program::Helm4);
+        options.timeout = Duration::from_millis(50);
+        let error = block_on(stack.children(&claim, &options)).unwrap_err();
+        assert_has(&error.to_string(), "helm did not finish within 50ms, and was stopped; ");
     });
 }
