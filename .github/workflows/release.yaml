@@ -25,6 +25,10 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo xtask dist
+      - name: Check that each crate builds from its package
+        env:
+          K8S_OPENAPI_ENABLED_VERSION: "1.34"
+        run: cargo package --workspace --exclude xtask --locked
       - name: Check that the tag is the version
         run: test "$(target/release/moorline --version)" = "moorline ${GITHUB_REF_NAME#v}"
       - name: Draft the release
