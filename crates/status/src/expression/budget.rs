@@ -2,6 +2,7 @@
 //! a shared daemon. So [`meter`] rewrites a tree to call the functions of a [`Budget`].
 
 use std::{
+    collections::{HashMap, hash_map::Entry},
     mem,
     sync::{
         Arc,
@@ -13,7 +14,8 @@ use cel::{
     Context, DeclarationError, ExecutionError, IdedExpr, Value,
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
-use regex::RegexBuilder;
+use parking_lot::Mutex;
+use regex::{Regex, RegexBuilder};
 
 use super::VARIABLES;
 
@@ -40,7 +42,11 @@ const RESERVED: [&str; 11] =
 
 /// What one evaluation has spent. Its clones are the same budget.
 #[derive(Clone, Default)]
-pub(super) struct Budget(Arc<AtomicUsize>);
+pub(super) struct Budget {
+    spent: Arc<AtomicUsize>,
+    /// Each pattern that has been paid for, with its size, so that a loop pays once.
+    compiled: Arc<Mutex<HashMap<String, (Regex, usize)>>>,
+}
 
 impl Budget {
     /// Defines the functions that a metered tree calls.
@@ -57,17 +63,27 @@ impl Budget {
 
     /// An expression can hide an error, as in `error || true`, so this has the last word.
     pub(super) fn is_exceeded(&self) -> bool {
-        self.0.load(Ordering::Relaxed) > LIMIT
+        self.spent.load(Ordering::Relaxed) > LIMIT
     }
 
     fn spend(&self, cost: usize) -> Result<(), ExecutionError> {
         if !self.is_exceeded() {
-            self.0.fetch_add(cost.min(LIMIT + 1), Ordering::Relaxed);
+            self.spent.fetch_add(cost.min(LIMIT + 1), Ordering::Relaxed);
         }
         if self.is_exceeded() { Err(ExecutionError::function_error(READ, "over budget")) } else { Ok(()) }
     }
 
     fn matches(&self, text: &str, pattern: &str) -> Result<bool, ExecutionError> {
+        let mut compiled = self.compiled.lock();
+        let (regex, size) = match compiled.entry(pattern.to_owned()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(self.compile(pattern)?),
+        };
+        // At worst, each byte of the text meets each part of the expression.
+        self.spend(text.len().saturating_mul(*size >> 10)).map(|()| regex.is_match(text))
+    }
+
+    fn compile(&self, pattern: &str) -> Result<(Regex, usize), ExecutionError> {
         let failed = |why: &dyn std::fmt::Display| ExecutionError::function_error("matches", why);
         self.spend(pattern.len().saturating_mul(PATTERN_COST))?;
         for size in REGEX_SIZES {
@@ -75,10 +91,7 @@ impl Budget {
             match RegexBuilder::new(pattern).size_limit(size).build() {
                 Err(regex::Error::CompiledTooBig(_)) => {}
                 Err(error) => return Err(failed(&error)),
-                // At worst, each byte of the text meets each part of the expression.
-                Ok(regex) => {
-                    return self.spend(text.len().saturating_mul(size >> 10)).map(|()| regex.is_match(text));
-                }
+                Ok(regex) => return Ok((regex, size)),
             }
         }
         Err(failed(&"the regular expression exceeds the limit of 1 MiB when compiled"))

@@ -59,7 +59,7 @@ fn cost() {
             format!("size(['x']{}[0]) > 0", ".map(a, a+a+a+a+a+a+a+a)".repeat(12)),
             format!("optional.of('x'){}.hasValue()", ".optMap(a, a+a+a+a+a+a+a+a)".repeat(11)),
             format!("size({few}.map(a, {few}.map(b, {few}.map(c, {many})))) > 0"),
-            format!(r"{few}.all(a, {few}.all(b, !'a'.matches('\\w{{10}}')))"),
+            r"status.few.all(a, !'a'.matches('\\w{10}' + string(a)))".to_owned(),
             "status.text.matches('[ab]*a[ab]{1000}c')".to_owned(),
             "'a'.matches(status.text)".to_owned(),
         ] {
@@ -67,6 +67,8 @@ fn cost() {
             assert!(verdict.is_failed(), "{verdict}");
             assert!(verdict.to_string().ends_with("more than the limit of 4 MiB"), "{verdict}");
         }
+        let nodes = json!({"nodes": (0..2_000).map(|n| format!("ip-10-0-{n}")).collect::<Vec<_>>()});
+        assert_eq!(judge("status.nodes.all(n, n.matches('^ip-10-[0-9]+-[0-9]+$'))", nodes), Readiness::Ready);
         let verdict = judge(r"'a'.matches('\\w{100}')", json!({})).to_string();
         assert!(verdict.ends_with("limit of 1 MiB when compiled"), "{verdict}");
     });
