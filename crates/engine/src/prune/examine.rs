@@ -151,8 +151,18 @@ impl<'a> Examiner<'a> {
             return Ok(HashMap::new());
         }
         let mut lineage = self.trace(self.owned.iter().map(|(_, live)| *live).collect()).await?;
-        doomed.iter().for_each(|(_, owner)| lineage.mark_going(owner.uid()));
-        let at_risk: Vec<_> = self.owned.iter().filter(|(_, live)| lineage.goes(live.uid())).collect();
+        let mut at_risk = self.owned.clone();
+        for (id, owner) in doomed {
+            lineage.mark_going(owner.uid());
+            // A CRD's objects are for `cascade` to judge, but they can own others.
+            if id.is_crd() {
+                let contents = self.contents(id).await?.objects;
+                let inside: HashSet<_> = contents.iter().map(|(_, live)| live.uid()).collect();
+                inside.iter().for_each(|uid| lineage.mark_held(uid, owner.uid()));
+                at_risk.retain(|(_, live)| !inside.contains(live.uid()));
+            }
+        }
+        at_risk.retain(|(_, live)| lineage.goes(live.uid()));
         let reasons = doomed.iter().filter(|(_, owner)| !owner.is_terminating()).filter_map(|(id, owner)| {
             let (owned, _) = at_risk.iter().find(|(_, live)| lineage.descends_from(live.uid(), owner.uid()))?;
             let reason = format!(

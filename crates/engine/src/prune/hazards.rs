@@ -65,7 +65,7 @@ impl Examiner<'_> {
     }
 
     /// Everything in a Namespace, or of a CRD's kind.
-    async fn contents(&self, holder: &ObjectId) -> Result<Held, ApiError> {
+    pub(super) async fn contents(&self, holder: &ObjectId) -> Result<Held, ApiError> {
         let discovery = self.discovery().await?;
         if holder.is_crd() {
             return match discovery.defined_by(holder) {

@@ -134,6 +134,19 @@ async fn the_owner_of_an_object_of_the_input_stays_for_as_long_as_it_owns_that()
 }
 
 #[tokio::test]
+async fn a_crd_stays_while_one_of_its_objects_owns_an_object_of_the_input() {
+    let rig = Rig::new("guard").await;
+    rig.apply(&(config_maps("child") + WIDGET_CRD)).await;
+    let theirs =
+        json!({"apiVersion": "$NS.example.com/v1", "kind": "Widget", "metadata": {"name": "theirs"}});
+    let uid = rig.create(WIDGETS, theirs).await["metadata"]["uid"].clone();
+    let owner = json!({"apiVersion": "$NS.example.com/v1", "kind": "Widget", "name": "theirs", "uid": uid});
+    rig.patch("configmaps/child", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let summary = rig.apply_with(&config_maps("child"), allow("cascade")).await;
+    assert_eq!((summary.pruned, summary.held), (0, 1));
+}
+
+#[tokio::test]
 async fn namespace_change_of_a_template_that_writes_the_namespace_itself() {
     let (mut rig, staging) = (Rig::new("guard").await, Rig::new("guard").await);
     let rendered =

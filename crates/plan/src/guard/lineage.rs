@@ -29,6 +29,12 @@ impl Lineage {
         self.going.insert(uid.to_owned());
     }
 
+    /// Notes that an object is deleted with `holder`, whoever owns it.
+    pub fn mark_held(&mut self, uid: &str, holder: &str) {
+        self.owners.entry(uid.to_owned()).or_default().push(holder.to_owned());
+        self.mark_going(uid);
+    }
+
     /// Whether there is no more to learn of an object.
     pub fn knows(&self, uid: &str) -> bool {
         self.going.contains(uid) || self.owners.contains_key(uid)
