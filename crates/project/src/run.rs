@@ -107,8 +107,8 @@ async fn take_turn(
     };
     subject.cluster.clone_from(&destination.name);
     options.namespace = part.namespace(Some(&destination)).to_owned();
-    // With no objects to place, a namespace can only be meant to choose the app, as it would for Helm.
-    options.expected_namespace = part.spec.namespace.clone().filter(|_| !shared.goal.renders());
+    // The caller's namespace says nothing of an app that names its own.
+    options.expected_namespace.take_if(|expected| *expected != options.namespace || shared.goal.renders());
 
     let heard = Arc::new(subject.clone());
     let tell = |event| (shared.listener)(Progress::Event(Arc::clone(&heard), event));

@@ -71,6 +71,8 @@ impl AppFlags {
         let mut settings = Settings::default();
         settings.only.clone_from(&self.app);
         settings.stop = context.signals.token();
+        // Where there are no objects to place, `-n` can only be meant to choose the app, as it would for Helm.
+        settings.options.expected_namespace.clone_from(&context.connection.namespace);
         settings.options.cache_dir = dirs::cache_dir().map(|cache| cache.join("moorline"));
         settings.render.cache_dir.clone_from(&settings.options.cache_dir);
         settings.render.bases = Some(Default::default());
