@@ -42,4 +42,4 @@ pub use builder::{Builder, Built};
 pub use directory::FILE_NAMES;
 pub use error::{Error, ErrorKind};
 pub use host::Host;
-pub use remote::Repository;
+pub use remote::{Repository, without_credentials};

@@ -1,6 +1,8 @@
 //! The addresses of remote bases. Fetching them is the caller's part.
 
-use std::fmt;
+use std::{fmt, sync::LazyLock};
+
+use regex::Regex;
 
 /// A git repository at some revision. It is shown without the credentials that its URL may hold.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -21,19 +23,24 @@ impl Repository {
             |name: &&str| matches!(name.len(), 40 | 64) && name.bytes().all(|c| c.is_ascii_hexdigit());
         self.reference.as_deref().filter(is_commit)
     }
+}
 
-    /// The URL without a user name and password.
-    fn public_url(&self) -> String {
-        let Some((scheme, rest)) = self.url.split_once("://") else { return self.url.clone() };
-        let authority = rest.split('/').next().unwrap_or_default();
-        let start = authority.rfind('@').map_or(0, |at| at + 1);
-        format!("{scheme}://{}", rest.get(start..).unwrap_or_default())
-    }
+/// `text` without the user names and passwords of its addresses. Either may be a token.
+pub fn without_credentials(text: &str) -> String {
+    // Kustomize also tries an address as a path, which has only one slash. A password may hold a slash, and a
+    // port, which is all digits, is no password.
+    static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?<scheme>(?i-u:https?|ssh):/+)(?:[^/: \n]+:[0-9]*[^/0-9 \n][^ \n]*|[^/ \n]+)@").ok()
+    });
+    CREDENTIALS
+        .as_ref()
+        .map(|credentials| credentials.replace_all(text, "$scheme").into())
+        .unwrap_or_default()
 }
 
 impl fmt::Display for Repository {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.public_url())?;
+        f.write_str(&without_credentials(&self.url))?;
         self.reference.iter().try_for_each(|reference| write!(f, "@{reference}"))
     }
 }
@@ -172,5 +179,12 @@ mod tests {
     fn credentials_are_not_shown() {
         let location = Location::parse("https://user:token@git.test/a/b.git?ref=v1").unwrap();
         assert_eq!(location.repository.to_string(), "https://git.test/a/b.git@v1");
+        for (text, shown) in [
+            ("at https://user:ab/cd@git.test/a: no", "at https://git.test/a: no"),
+            ("ssh://token@git.test:22/a https:/u:p@ss@git.test", "ssh://git.test:22/a https:/git.test"),
+            ("https://git.test:8443/a@v1", "https://git.test:8443/a@v1"),
+        ] {
+            assert_eq!(without_credentials(text), shown);
+        }
     }
 }

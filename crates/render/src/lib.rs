@@ -35,7 +35,7 @@ mod walk;
 
 pub use confinement::Confinement;
 pub use jinja::{Reach, render_template};
-pub use kustomize::Bases;
+pub use kustomize::{Bases, FILE_NAMES as KUSTOMIZATION_FILES};
 pub use options::{Capabilities, Cluster, Options, Source, Values};
 pub use outcome::{Error, Inputs, Rendered};
 pub use pipeline::render;

@@ -8,30 +8,21 @@ mod remote;
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
-pub(crate) use moorline_kustomize::FILE_NAMES;
-use moorline_kustomize::{Builder, ErrorKind};
+pub use moorline_kustomize::FILE_NAMES;
+use moorline_kustomize::{Builder, ErrorKind, without_credentials};
 use moorline_manifest::{Findings, Object, Origin, Problem};
-use regex::Regex;
 
 pub(crate) use self::remote::Checkouts;
-use crate::{context::Context, jinja::fixed_regex, walk::exists};
+use crate::{context::Context, walk::exists};
 
 const WAY: &str = "MOORLINE_KUSTOMIZE";
 
 /// The kustomization of a directory, if it has one.
 pub(crate) fn file_in(directory: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| directory.join(name)).find(|file| exists(file))
-}
-
-/// What git or kustomize said, without the user names and passwords of addresses. Either may be a token.
-fn without_credentials(message: &str) -> String {
-    // Kustomize also tries an address as a path, which has only one slash.
-    static CREDENTIALS: LazyLock<Regex> =
-        LazyLock::new(|| fixed_regex(r"(?<scheme>(?i-u:https?|ssh):/+)[^/ \n]+@"));
-    CREDENTIALS.replace_all(message, "$scheme").into_owned()
 }
 
 /// The files of kustomizations, read and parsed once for all renders that share a clone of this.

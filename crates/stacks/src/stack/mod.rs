@@ -142,7 +142,7 @@ impl Definition {
     pub(crate) fn check_templates(&self, templates: &Templates) -> Result<(), SourceError> {
         let names: &[_] = match self.engine {
             Engine::Helm2 | Engine::Helm3 => &["Chart.yaml"],
-            Engine::Kustomize(_) => &["kustomization.yaml", "kustomization.yml", "Kustomization"],
+            Engine::Kustomize(_) => &moorline_render::KUSTOMIZATION_FILES,
             Engine::Jinja => &[],
         };
         match names.first() {

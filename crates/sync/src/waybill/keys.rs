@@ -15,6 +15,7 @@ use std::{
 use globset::Glob;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
+use moorline_render::KUSTOMIZATION_FILES;
 use regex::Regex;
 use tempfile::{NamedTempFile, TempDir};
 
@@ -22,7 +23,6 @@ use super::Waybill;
 use crate::{daemon::Shared, identity::read_secret, source::Snapshot, ssh, status::Problem};
 
 const ALLOWED_NAMESPACES: &str = "kube-applier.io/allowed-namespaces";
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// A build refuses a larger file, so its comments cannot matter.
 const LARGEST_KUSTOMIZATION: u64 = 64 << 20;
 const CIPHERTEXTS: [&[u8]; 2] = [b"# STRONGBOX ENCRYPTED RESOURCE ;", b"-----BEGIN AGE ENCRYPTED FILE-----"];
@@ -78,7 +78,7 @@ impl Keys {
         if !items.keys().any(|name| key_name(name).is_some()) {
             return Err(fault("has no item named key_NAME"));
         }
-        let is_kustomization = |file: &&Path| KUSTOMIZATIONS.iter().any(|name| file.ends_with(name));
+        let is_kustomization = |file: &&Path| KUSTOMIZATION_FILES.iter().any(|name| file.ends_with(name));
         let texts = snapshot
             .files(path)
             .filter(is_kustomization)
