@@ -5,7 +5,8 @@ mod rights;
 
 use futures::StreamExt;
 use moorline_engine::{App, Cluster, Error, Event, InvalidApp, Options, Reach, Run};
-use moorline_manifest::{Meta, Object, ObjectId, Origin, Problem, Problems, clean_object, convert};
+use moorline_manifest::{Meta, Object, Origin, Problem, Problems, clean_object, convert};
+use moorline_plan::order::{DEPENDS_ON, dependency};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +15,6 @@ use crate::{Definition, Package, SourceError, Templates, definition::Scope, sour
 /// The app of every installed CRD. It is never pruned, since a CRD takes its objects with it.
 const CRDS_APP: &str = "stack-crds";
 const MAX_APP_NAME: usize = 63;
-const DEPENDS_ON: &str = "config.kubernetes.io/depends-on";
 
 /// The objects that install a stack.
 #[derive(Clone, Debug)]
@@ -70,17 +70,20 @@ impl Installation {
         match templates {
             Some(templates) => this.store(package.definition(), templates, &mut definition)?,
             None if !package.definition().has_image() => return Err(SourceError::NoSource.into()),
-            None => drop(
-                definition
-                    .edit(|value| value["spec"]["behavior"]["source"].as_object_mut()?.remove("stored")),
-            ),
+            // The definition may come from a cluster in which an earlier install stored templates.
+            None => definition.edit(|value| {
+                for (map, key) in [("/spec/behavior/source", "stored"), ("/metadata/annotations", DEPENDS_ON)]
+                {
+                    value.pointer_mut(map).and_then(Value::as_object_mut).and_then(|map| map.remove(key));
+                }
+            }),
         }
         let claims = this.crds.iter().find(|crd| package.defines_claims(crd));
         let role = rights::cluster_role(&definition, &Definition::read(&definition)?, claims);
         this.add(role)?;
         if templates.is_some() {
             // A running controller would otherwise find no templates, and tell every claim that they are broken.
-            let needed: Vec<_> = this.own.iter().map(dependency).collect();
+            let needed: Vec<_> = this.own.iter().map(|object| dependency(object.id())).collect();
             definition.set_annotation(DEPENDS_ON, &needed.join(","));
         }
         // With both groups installed, `kubectl get stackdefinitions` would show only the other one.
@@ -212,16 +215,6 @@ impl Installation {
 fn generated(value: Value) -> Result<Object, Problems> {
     let origin = Origin::new(format!("<generated {}>", value.name()));
     Object::located(value, origin.into())
-}
-
-/// An entry of [`DEPENDS_ON`].
-fn dependency(object: &Object) -> String {
-    let ObjectId { group, kind, namespace, name, .. } = object.id();
-    if namespace.is_empty() {
-        format!("{group}/{kind}/{name}")
-    } else {
-        format!("{group}/namespaces/{namespace}/{kind}/{name}")
-    }
 }
 
 /// Adds objects to an app that many writers share, and from which nothing is pruned.

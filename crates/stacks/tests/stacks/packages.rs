@@ -99,3 +99,20 @@ fn what_could_never_run_is_not_installed() {
         assert_has(&error, expected);
     }
 }
+
+#[test]
+fn a_definition_from_a_cluster_is_installed_again_from_its_image() {
+    let (root, first) = (tempfile::tempdir().unwrap(), in_crate("tests/sample-stack"));
+    let package = Package::read(&first.join("stack.yaml")).unwrap();
+    let templates = Templates::from_directory(package.definition(), &first).unwrap();
+    let stored = Installation::new(&package, "sample", "shop", Some(&templates)).unwrap();
+    let waits =
+        |it| find(it, "StackDefinition")["metadata"]["annotations"].to_string().contains("depends-on");
+    assert!(waits(&stored));
+
+    let exported =
+        ["CustomResourceDefinition", "StackDefinition"].map(|kind| find(&stored, kind).to_string());
+    write(root.path(), "stack.yaml", &exported.join("\n---\n"));
+    let package = Package::read(&root.path().join("stack.yaml")).unwrap();
+    assert!(!waits(&Installation::new(&package, "sample", "shop", None).unwrap()));
+}

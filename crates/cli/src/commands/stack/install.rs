@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use moorline_engine::{Action, Allow, Cluster, Event, Fate, Options};
+use moorline_engine::{Action, Cluster, Event, Fate, Options};
 use moorline_stacks::{InstallError, Installation};
 
 use super::{Context, PackageFlags};
@@ -37,9 +37,8 @@ pub(super) struct Args {
     /// The namespace of the inventory
     #[arg(long, value_name = "NAMESPACE", default_value = "moorline")]
     inventory_namespace: String,
-    /// Lift one guard, for one object or for all; repeatable
-    #[arg(long, value_name = "GUARD[=OBJECT]")]
-    allow: Vec<Allow>,
+    #[command(flatten)]
+    allow: flags::AllowFlag,
     /// The time for the CRDs, and then for the rest
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = flags::duration)]
     timeout: Duration,
@@ -72,7 +71,7 @@ pub(super) async fn run(args: Args, context: &Context) -> Result<(), Error> {
     console.out(changes(&installation));
     let mut options = Options::default();
     (options.allow, options.timeout, options.create_namespace) =
-        (args.allow, args.timeout, args.create_namespace);
+        (args.allow.get(), args.timeout, args.create_namespace);
     let (cluster, stop) = (Cluster::new(connection.client()), signals.token());
     let applied = installation
         .apply(&cluster, &args.inventory_namespace, &options, &stop, |event| show(context, event));
