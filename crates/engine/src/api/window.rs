@@ -1,9 +1,9 @@
 //! How many requests may be in flight to one cluster.
 //!
-//! A server does the most with about 32 requests in hand, and less with more. But a request that is on the
-//! wire is not in hand, so a fixed number starves a distant server. By Little's law, as many are on the wire
-//! as were served during the last round trip. The window is wider by that number, which falls by itself when
-//! the server slows down or turns requests away.
+//! A server does all that it can with about 32 requests in hand, and more only queue there, ahead of other
+//! clients'. But a request that is on the wire is not in hand, so a fixed number starves a distant server. By
+//! Little's law, as many are on the wire as were served during the last round trip. The window is wider by that
+//! number, which falls by itself when the server slows down or turns requests away.
 
 use std::{
     cmp::Ordering,
