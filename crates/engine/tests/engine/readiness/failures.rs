@@ -39,8 +39,18 @@ async fn a_missed_deadline_fails_its_rollout_and_not_the_revert() {
         let mut bad = good.clone();
         bad["spec"]["template"] = template("web", "never-ready");
         bad["spec"]["progressDeadlineSeconds"] = json!(2);
+        let mut paused = bad.clone();
+        paused["spec"]["paused"] = json!(true);
         let (good, bad) = ([good], [bad]);
         apply(&rig, &good).await;
+        // The controller sets no deadline while it takes the last rollout for complete, and under `Recreate`
+        // one lost write of the status leaves it thinking so. A pause clears that for certain.
+        rig.apply_with(&yaml(&[paused]), |options| options.wait = false).await;
+        testing::eventually("a pause", async || {
+            let live = rig.get("/apis/apps/v1/namespaces/$NS/deployments/web").await;
+            live["status"].to_string().contains("DeploymentPaused").then_some(())
+        })
+        .await;
         assert!(fails(start(&rig, &bad)).await.contains("no progress within its deadline"));
         assert_eq!(states(&apply(&rig, &good).await), ["Deployment ready"]);
     };
