@@ -8,6 +8,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     convert::Infallible,
     mem,
+    panic::{RefUnwindSafe, UnwindSafe},
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -64,6 +65,10 @@ pub struct Drift {
     unread: Arc<Unread>,
     _task: AbortOnDropHandle<()>,
 }
+
+// A panic leaves no half-made change behind the lock, and callers of the first release may rely on these.
+impl UnwindSafe for Drift {}
+impl RefUnwindSafe for Drift {}
 
 /// What was found and not yet read. However slow the reader is, it holds each member at most once.
 #[derive(Debug, Default)]
