@@ -22,10 +22,20 @@ impl Address {
     /// With their `@`.
     fn credentials(&self) -> Option<&str> {
         let (scheme, rest) = self.0.split_once("://")?;
+        if names_a_host(rest.split('/').next()?) {
+            // An `@` further on is part of the path.
+            return None;
+        }
         let credentials = rest.get(..=rest.rfind('@').filter(|end| *end > 0)?)?;
         // Over https, a token often stands in the place of the user's name.
         (scheme.starts_with("http") || credentials.contains(':')).then_some(credentials)
     }
+}
+
+/// Whether this is a host, perhaps with a port, and not the start of a token or password that holds a slash.
+fn names_a_host(authority: &str) -> bool {
+    let (host, port) = authority.split_once(':').unwrap_or((authority, "0"));
+    (host.contains('.') || is_loopback(host)) && !host.contains('@') && port.parse::<u16>().is_ok()
 }
 
 impl fmt::Display for Address {
@@ -69,6 +79,8 @@ mod tests {
         let cases = [
             ("https://user:p@ss@git.test/a.git", "https://***@git.test/a.git"),
             ("https://token@git.test/a.git", "https://***@git.test/a.git"),
+            ("https://user:p/ss@git.test/a.git", "https://***@git.test/a.git"),
+            ("https://git.test:8443/a@v1", "https://git.test:8443/a@v1"),
             ("ssh://git@git.test/a.git", "ssh://git@git.test/a.git"),
             ("git@git.test:a.git", "git@git.test:a.git"),
         ];

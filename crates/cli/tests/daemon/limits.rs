@@ -9,7 +9,7 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use moorline_sandbox::testing::{self, Gate, Verdict};
+use moorline_sandbox::testing;
 use serde_json::{Value, json};
 
 use crate::{rig::*, waybills};
@@ -101,10 +101,7 @@ async fn a_flood_of_requests_for_a_busy_app_takes_one_place() {
     let (team, repository, proxy) =
         (Team::enabled("flood").await, Repository::new(), Proxy::new(testing::shared()));
     repository.write(&team, "a.yaml", config_map("a", "1")).commit();
-    let gate = Gate::new();
-    let held = gate.clone();
-    let is_the_write = |request: &testing::Request| request.is_write() && request.path.ends_with("/a");
-    proxy.set_rule(move |it| if is_the_write(it) { Verdict::Hold(held.clone()) } else { Verdict::Pass });
+    let gate = proxy.hold(|request| request.is_write() && request.path.ends_with("/a"));
     let daemon = Launch::capped(160, proxy.kubeconfig()).following(&repository).args(["--app=flood"]).start();
     gate.reached().await;
     for _ in 0..300 {

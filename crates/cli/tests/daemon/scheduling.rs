@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use moorline_sandbox::testing::{self, Gate, Verdict};
+use moorline_sandbox::testing::{self, Verdict};
 use rustix::process::Signal;
 
 use crate::rig::*;
@@ -154,12 +154,7 @@ async fn sigterm_lets_a_write_finish_and_leaves_no_lock() {
     let (team, repository, proxy) =
         (Team::enabled("drain").await, Repository::new(), Proxy::new(testing::shared()));
     repository.write(&team, "web.yaml", deployment("web", "never-ready")).commit();
-    let gate = Gate::new();
-    let held = gate.clone();
-    let is_the_write = |request: &testing::Request| request.is_write() && request.path.ends_with("/web");
-    proxy.set_rule(
-        move |request| if is_the_write(request) { Verdict::Hold(held.clone()) } else { Verdict::Pass },
-    );
+    let gate = proxy.hold(|request| request.is_write() && request.path.ends_with("/web"));
     let mut daemon = Daemon::launch(&repository, proxy.kubeconfig()).args(["--timeout=1h"]).start();
     gate.reached().await;
     let lock = async || {

@@ -1,7 +1,6 @@
 //! Refusals: each comes before any write, and is lifted by the flag that it names.
 
 use moorline_engine::{App, Budget, Error, Guard, Refusal};
-use moorline_sandbox::testing::{Gate, Verdict};
 use serde_json::json;
 
 use crate::support::{Rig, WIDGET_CRD, WIDGETS, allow, config_maps, deployment, widget};
@@ -162,11 +161,7 @@ async fn namespace_change_of_a_template_that_writes_the_namespace_itself() {
 async fn cascade_is_checked_again_just_before_the_delete() {
     let rig = Rig::new("guard").await;
     rig.apply(&(config_maps("a") + WIDGET_CRD + &widget("own"))).await;
-    let gate = Gate::new();
-    let held = gate.clone();
-    rig.proxy.set_rule(
-        move |request| if request.method == "DELETE" { Verdict::Hold(held.clone()) } else { Verdict::Pass },
-    );
+    let gate = rig.proxy.hold(|request| request.method == "DELETE");
     let run = rig.start(&config_maps("a"), |_| {});
     gate.reached().await;
     rig.create(
@@ -185,11 +180,7 @@ async fn cascade_is_checked_again_just_before_the_delete() {
 async fn a_keep_mark_that_comes_during_the_delete_is_honoured() {
     let rig = Rig::new("guard").await;
     rig.apply(&config_maps("a b")).await;
-    let gate = Gate::new();
-    let held = gate.clone();
-    rig.proxy.set_rule(
-        move |request| if request.method == "DELETE" { Verdict::Hold(held.clone()) } else { Verdict::Pass },
-    );
+    let gate = rig.proxy.hold(|request| request.method == "DELETE");
     let run = rig.start(&config_maps("a"), |_| {});
     gate.reached().await;
     rig.patch("configmaps/b", json!({"metadata": {"annotations": {"moorline.dev/prune": "false"}}})).await;

@@ -23,15 +23,7 @@ impl Rig<'_> {
     }
 
     pub(crate) fn hold_write_of(&self, name: &'static str) -> Gate {
-        let gate = Gate::new();
-        let held = gate.clone();
-        self.proxy.set_rule(move |request| {
-            if request.is_write() && request.path.ends_with(name) {
-                Verdict::Hold(held.clone())
-            } else {
-                Verdict::Pass
-            }
-        });
+        let gate = self.proxy.hold(move |request| request.is_write() && request.path.ends_with(name));
         gate
     }
 }

@@ -1,7 +1,6 @@
 //! Objects that are deleted and made again to change an immutable field.
 
 use moorline_engine::{ErrorKind, Report};
-use moorline_sandbox::testing::{Gate, Verdict};
 use serde_json::json;
 
 use crate::support::{Rig, WIDGET_CRD, allow, config_maps, widget};
@@ -17,11 +16,7 @@ fn frozen(value: &str) -> String {
 impl Rig<'_> {
     /// Replaces ConfigMap `a`, with `meanwhile` between the plan and the first write.
     async fn replace_after(&self, meanwhile: impl AsyncFnOnce()) -> Report {
-        let gate = Gate::new();
-        let held = gate.clone();
-        self.proxy.set_rule(
-            move |request| if request.is_write() { Verdict::Hold(held.clone()) } else { Verdict::Pass },
-        );
+        let gate = self.proxy.hold(|request| request.is_write());
         let run = self.start(&frozen("new"), |_| {});
         gate.reached().await;
         meanwhile().await;

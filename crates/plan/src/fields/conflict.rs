@@ -30,7 +30,7 @@ impl Conflict {
 
     /// Whether the manager goes by the name of an autoscaler that needs no HorizontalPodAutoscaler.
     pub fn is_with_custom_autoscaler(&self) -> bool {
-        ["keda", "scaler", "hpa"].iter().any(|name| self.manager.contains(name))
+        is_custom_autoscaler(&self.manager)
     }
 
     /// Takes the field out of `body` if it is never forced.
@@ -46,6 +46,10 @@ impl Conflict {
             path::remove(body, &pointer);
         }
     }
+}
+
+pub(super) fn is_custom_autoscaler(manager: &str) -> bool {
+    ["keda", "scaler", "hpa"].iter().any(|name| manager.contains(name))
 }
 
 /// kapp writes its labels into a workload's selector and claim templates, which can never change again.

@@ -6,7 +6,7 @@
 use moorline_manifest::field::items;
 use serde_json::Value;
 
-use super::{Conflict, set};
+use super::{conflict::is_custom_autoscaler, set};
 use crate::{App, Desired, Live, kinds, live::FieldsEntry};
 
 const REPLICAS: &str = ".spec.replicas";
@@ -86,7 +86,7 @@ impl Change<'_> {
             None => true,
             Some(held) if manager.is_none() && field != REPLICAS => held.is_null(),
             Some(held) if kinds::is_workload(self.desired.id()) => held != wanted,
-            Some(held) => !is_within(wanted, held),
+            Some(held) => !is_held_in(wanted, held),
         };
         differs.then_some(Overwrite { field, manager })
     }
@@ -113,9 +113,8 @@ impl Change<'_> {
         let is_bookkeeping = field.starts_with(".metadata.") || field.ends_with("/restartedAt");
         let manager = manager.as_deref().unwrap_or_default();
         let is_tool = TOOLS.iter().any(|tool| manager.starts_with(tool));
-        let is_autoscaler = field == REPLICAS
-            && (ROLLOUT_CONTROLLERS.contains(&manager)
-                || Conflict::new(field, &format!("{manager:?}")).is_with_custom_autoscaler());
+        let is_autoscaler =
+            field == REPLICAS && (ROLLOUT_CONTROLLERS.contains(&manager) || is_custom_autoscaler(manager));
         // Whoever reports an object's status is its controller, and may have its reasons.
         let mut reporters = self.others().filter(|entry| entry.fields().get("f:status").is_some()).peekable();
         let is_operated = reporters.peek().is_some() && !kinds::is_built_in(id);
@@ -138,10 +137,11 @@ fn is_placeholder(value: &Value) -> bool {
     }
 }
 
-fn is_within(part: &Value, whole: &Value) -> bool {
+/// The items of a list may stand in any order, and among others.
+fn is_held_in(part: &Value, whole: &Value) -> bool {
     match part {
-        Value::Object(fields) => fields.iter().all(|(key, field)| is_within(field, &whole[key])),
-        Value::Array(list) => list.iter().all(|item| items(whole).iter().any(|held| is_within(item, held))),
+        Value::Object(fields) => fields.iter().all(|(key, field)| is_held_in(field, &whole[key])),
+        Value::Array(list) => list.iter().all(|item| items(whole).iter().any(|held| is_held_in(item, held))),
         _ => part == whole,
     }
 }

@@ -99,8 +99,7 @@ impl Job {
             let (name, inputs) = (app.name().to_owned(), self.check_inputs(snapshot, read).await?);
             apps.insert(name, (change, inputs));
         }
-        let needs = project.apps().map(|(name, spec)| (name.to_owned(), spec.needs.clone())).collect();
-        Ok(RenderedProject { apps, needs, warning: self.enter_in_ledger(&project).await })
+        Ok(RenderedProject { apps, warning: self.enter_in_ledger(&project).await, project })
     }
 
     /// A failure is only a warning, which this gives, since no object is the worse for it.

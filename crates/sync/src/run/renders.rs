@@ -3,12 +3,12 @@
 //! Each app has to know what the others want, or it would prune an object that has only moved to one of them.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
-use moorline_project::Change;
+use moorline_project::{Change, Project};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -23,21 +23,15 @@ const FRESH_FOR: Duration = Duration::from_secs(2);
 pub(super) struct RenderedProject {
     /// Each app as a change of its own, with the part of the repository that it was made from.
     pub(super) apps: HashMap<String, (Change, Inputs)>,
-    /// The apps that each one needs.
-    pub(super) needs: HashMap<String, Vec<String>>,
+    pub(super) project: Project,
     pub(super) warning: Option<String>,
 }
 
 impl RenderedProject {
     /// The files of an app and of all that it needs, since those may define the kinds that its chart asks about.
     pub(super) fn inputs_of(&self, app: &str) -> Inputs {
-        let (mut found, mut open) = (HashSet::new(), vec![app]);
-        while let Some(next) = open.pop() {
-            if found.insert(next) {
-                open.extend(self.needs.get(next).into_iter().flatten().map(String::as_str));
-            }
-        }
-        Inputs::union(found.into_iter().filter_map(|app| self.apps.get(app)).map(|(_, inputs)| inputs))
+        let apps = self.project.with_needs(&[app.to_owned()]);
+        Inputs::union(apps.iter().filter_map(|app| self.apps.get(app)).map(|(_, inputs)| inputs))
     }
 
     pub(super) fn all_inputs(&self) -> Inputs {

@@ -4,7 +4,7 @@ use moorline_engine::{
 };
 use moorline_sandbox::{
     Sandbox,
-    testing::{Gate, Namespace, Proxy, Request, Verdict},
+    testing::{Namespace, Proxy, Request, Verdict},
 };
 
 use super::{
@@ -29,11 +29,7 @@ async fn a_dropped_watch_resumes_and_misses_nothing() {
     set_status(&rig, &input[1], json!({"ready": false})).await;
     pending(&mut run, "status.ready is not true").await;
 
-    let gate = Gate::new();
-    let held = gate.clone();
-    rig.proxy.set_rule(
-        move |request| if watches_widgets(request) { Verdict::Hold(held.clone()) } else { Verdict::Pass },
-    );
+    let gate = rig.proxy.hold(watches_widgets);
     rig.proxy.take_requests();
     rig.proxy.drop_watches();
     gate.reached().await;

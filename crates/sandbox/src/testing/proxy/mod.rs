@@ -68,6 +68,16 @@ impl Proxy {
         *self.relay.rule.lock() = Box::new(rule);
     }
 
+    /// From now on, stops each request that `is_held` at the gate that this gives.
+    pub fn hold(&self, mut is_held: impl FnMut(&Request) -> bool + Send + 'static) -> Gate {
+        let gate = Gate::new();
+        let held = gate.clone();
+        self.set_rule(
+            move |request| if is_held(request) { Verdict::Hold(held.clone()) } else { Verdict::Pass },
+        );
+        gate
+    }
+
     /// Passes everything again.
     pub fn clear_rule(&self) {
         self.set_rule(|_| Verdict::Pass);
