@@ -52,7 +52,7 @@ spec:
             httpGet: {path: /healthz, port: http}
           resources:
             requests: {cpu: 50m, memory: 128Mi}
-            # Each worker may be running Helm.
+            # Each worker may be rendering a chart.
             limits: {memory: 1Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 use indexmap::IndexMap;
 use moorline_engine::{Allow, Budget, Import, Options, Prunable, Recheck, Rules, Validation};
 use moorline_manifest::Selector;
-use moorline_render::Values;
+use moorline_render::{HelmVersion, Values};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -75,6 +75,25 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(schema_with = "scalars")]
     pub set: IndexMap<String, String>,
+    /// Single Helm values that are strings, whatever they look like.
+    #[serde(default)]
+    #[schemars(schema_with = "scalars")]
+    pub set_string: IndexMap<String, String>,
+    /// Single Helm values of any shape.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub set_json: IndexMap<String, serde_json::Value>,
+    /// Single Helm values, each the text of a file.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, PathBuf>")]
+    pub set_file: IndexMap<String, PathBuf>,
+    /// The arguments of the `--set` family as they were typed, each of which may hold several values.
+    #[serde(skip)]
+    pub set_arguments: Vec<Values>,
+    /// Which Helm a chart is rendered as. The default is the one on `PATH`, or else 4.
+    #[serde(default, deserialize_with = "syntax::one")]
+    #[schemars(with = "u8", extend("enum" = [3, 4]))]
+    pub helm: Option<HelmVersion>,
     /// What to do about fields that the schema does not declare.
     #[serde(default, deserialize_with = "syntax::validation")]
     #[schemars(with = "String", extend("enum" = ["strict", "warn"]))]
@@ -162,6 +181,11 @@ impl Spec {
             envsubst,
             values,
             set,
+            set_string,
+            set_json,
+            set_file,
+            set_arguments,
+            helm,
             validate,
             timeout,
             wait,
@@ -182,11 +206,11 @@ impl Spec {
         self.var.extend(var);
         self.vars.extend(vars);
         self.values.extend(values);
-        for (path, value) in set {
-            // Helm lets the last one win, also where one path lies within another.
-            self.set.shift_remove(&path);
-            self.set.insert(path, value);
-        }
+        append(&mut self.set, set);
+        append(&mut self.set_string, set_string);
+        append(&mut self.set_json, set_json);
+        append(&mut self.set_file, set_file);
+        self.set_arguments.extend(set_arguments);
         self.allow.extend(allow);
         self.import.extend(import);
         self.readiness.extend(readiness);
@@ -195,6 +219,7 @@ impl Spec {
         self.envsubst |= envsubst;
         self.full |= full;
         self.release = release.or(self.release.take());
+        self.helm = helm.or(self.helm);
         self.validate = validate.or(self.validate);
         self.timeout = timeout.or(self.timeout);
         self.wait = wait.or(self.wait);
@@ -241,6 +266,11 @@ impl Spec {
             envsubst,
             values,
             set,
+            set_string,
+            set_json,
+            set_file,
+            set_arguments,
+            helm,
             validate,
             timeout,
             wait,
@@ -261,6 +291,14 @@ impl Spec {
         render.envsubst |= envsubst;
         render.values.extend(values.into_iter().map(Values::File));
         render.values.extend(set.iter().map(|(path, value)| Values::Set(format!("{path}={value}"))));
+        let escaped = |text: &str| text.replace('\\', r"\\").replace(',', r"\,").replace('{', r"\{");
+        render.values.extend(
+            set_string.iter().map(|(path, text)| Values::SetString(format!("{path}={}", escaped(text)))),
+        );
+        render.values.extend(set_json.iter().map(|(path, value)| Values::SetJson(format!("{path}={value}"))));
+        render.values.extend(set_file.into_iter().map(|(path, file)| Values::SetFile(path, file)));
+        render.values.extend(set_arguments);
+        render.helm = helm.or(render.helm);
         render.lenient |= validate == Some(Validation::Warn);
 
         options.namespace = namespace.unwrap_or(options.namespace);
@@ -283,7 +321,16 @@ impl Spec {
 
     /// Every file and directory that the app names.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.paths, &mut self.kustomize, &mut self.vars, &mut self.values].into_iter().flatten()
+        let lists = [&mut self.paths, &mut self.kustomize, &mut self.vars, &mut self.values];
+        lists.into_iter().flatten().chain(self.set_file.values_mut())
+    }
+}
+
+/// Helm lets the last value win, also where one path lies within another.
+fn append<T>(values: &mut IndexMap<String, T>, later: IndexMap<String, T>) {
+    for (path, value) in later {
+        values.shift_remove(&path);
+        values.insert(path, value);
     }
 }
 

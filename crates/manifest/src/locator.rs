@@ -9,19 +9,27 @@ use std::{
 
 use crate::{Origin, read::Outline};
 
-/// Maps a line of generated text to the line of the file that produced it, if that is known.
-pub(crate) type LineMap = Arc<dyn Fn(usize) -> Option<usize> + Send + Sync>;
+/// What is known of the lines of generated text.
+#[derive(Clone, Default)]
+pub(crate) struct Lines {
+    /// The line of the file that produced one.
+    pub(crate) source: Option<PerLine<Option<usize>>>,
+    /// The way by which it did.
+    pub(crate) trail: Option<PerLine<String>>,
+}
+
+type PerLine<T> = Arc<dyn Fn(usize) -> T + Send + Sync>;
 
 /// The text of one file.
 pub(crate) struct Source {
     pub(crate) file: Origin,
     pub(crate) text: String,
-    pub(crate) line_map: Option<LineMap>,
+    pub(crate) lines: Lines,
 }
 
 impl Source {
     pub(crate) fn origin_at(&self, line: usize) -> Origin {
-        let line = self.line_map.as_ref().map_or(Some(line), |map| map(line));
+        let line = self.lines.source.as_ref().map_or(Some(line), |map| map(line));
         line.map_or_else(|| self.file.clone(), |line| self.file.at_line(line))
     }
 }
@@ -41,9 +49,9 @@ impl Excerpt {
 
     /// The same lines of the same file, spelt another way.
     pub(crate) fn with_text(&self, text: String) -> Arc<Self> {
-        let (bytes, Source { file, line_map, .. }) = (0..text.len(), &*self.source);
+        let (bytes, Source { file, lines, .. }) = (0..text.len(), &*self.source);
         Self::new(
-            &Arc::new(Source { file: file.clone(), text, line_map: line_map.clone() }),
+            &Arc::new(Source { file: file.clone(), text, lines: lines.clone() }),
             bytes,
             self.lines_before,
         )
@@ -56,6 +64,12 @@ impl Excerpt {
     /// The origin of a line, counted from 1 at the start of the excerpt.
     pub(crate) fn origin_at(&self, line: usize) -> Origin {
         self.source.origin_at(self.lines_before + line)
+    }
+
+    /// The same with its trail, which takes time to find, and so only for a fault.
+    pub(crate) fn traced_origin_at(&self, line: usize) -> Origin {
+        let trail = self.source.lines.trail.as_ref().map(|trail| trail(self.lines_before + line));
+        self.origin_at(line).with_trail(trail.unwrap_or_default())
     }
 }
 
@@ -134,7 +148,7 @@ impl Locator {
             Finder::Text(excerpt) => {
                 let outline = excerpt.outline.get_or_init(|| Outline::of(excerpt.text(), usize::MAX));
                 let (line, exact) = outline.line_of(&pointer);
-                (excerpt.origin_at(line), exact)
+                (excerpt.traced_origin_at(line), exact)
             }
         }
     }

@@ -22,8 +22,8 @@ pub struct Problem {
 
 impl Problem {
     /// A problem at `origin`.
-    pub fn new(origin: Origin, message: impl fmt::Display) -> Self {
-        Self { origin, message: message.to_string(), remedy: None }
+    pub fn new(mut origin: Origin, message: impl fmt::Display) -> Self {
+        Self { message: origin.explain(message), origin, remedy: None }
     }
 
     /// Ends the message with a setting that would help.

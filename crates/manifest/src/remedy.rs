@@ -21,6 +21,8 @@ pub enum Setting {
     Allow(String),
     /// Let a run delete so many objects.
     MaxPrune(usize),
+    /// Say which Helm to render as.
+    HelmVersion,
 }
 
 /// As on the command line.
@@ -33,6 +35,7 @@ impl fmt::Display for Setting {
             Self::Project => f.write_str("--project"),
             Self::Allow(exception) => write!(f, "--allow {exception}"),
             Self::MaxPrune(count) => write!(f, "--max-prune {count}"),
+            Self::HelmVersion => f.write_str("--helm 3 or --helm 4"),
         }
     }
 }

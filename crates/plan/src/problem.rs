@@ -22,8 +22,8 @@ pub struct Problem {
 impl Problem {
     /// A problem with the field of `object` at a JSON pointer; the empty pointer is the whole object.
     pub fn new(object: &Object, pointer: &str, message: impl Into<String>) -> Self {
-        let origin = if pointer.is_empty() { object.origin().clone() } else { object.origin_of(pointer) };
-        Self { object: object.id().clone(), origin, message: message.into(), remedy: None }
+        let mut origin = if pointer.is_empty() { object.origin().clone() } else { object.origin_of(pointer) };
+        Self { object: object.id().clone(), message: origin.explain(message.into()), origin, remedy: None }
     }
 
     /// Ends the message with a setting that would help.

@@ -101,7 +101,7 @@ impl Context {
         self.head(path, &mut self.open(path)?).map(drop)
     }
 
-    fn open(&self, path: &Path) -> Result<File, Problem> {
+    pub(crate) fn open(&self, path: &Path) -> Result<File, Problem> {
         self.confine(path)?;
         // Opening a pipe waits for a writer.
         if self.root().is_some() && pipes::is_pipe(path) {

@@ -17,6 +17,7 @@
 //! # }
 //! ```
 
+mod bases;
 mod confinement;
 mod context;
 mod encrypted;
@@ -35,11 +36,14 @@ mod pipes;
 mod program;
 mod vars;
 mod walk;
+mod way;
 
+pub use bases::Bases;
 pub use confinement::Confinement;
 pub use jinja::{Reach, render_template};
-pub use kustomize::{Bases, FILE_NAMES as KUSTOMIZATION_FILES};
+pub use kustomize::FILE_NAMES as KUSTOMIZATION_FILES;
 pub use moorline_fetch::process;
+pub use moorline_helm::Major as HelmVersion;
 pub use options::{Capabilities, Cluster, Options, Source, Values};
 pub use outcome::{Error, Inputs, Rendered};
 pub use pipeline::render;

@@ -11,7 +11,7 @@ use futures::{
 use moorline_manifest::Selector;
 use serde_json::Value;
 
-use crate::{Bases, Confinement, Variables};
+use crate::{Bases, Confinement, HelmVersion, Variables};
 
 /// Where manifests come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,11 +55,13 @@ pub struct Options {
     pub release: String,
     /// A chart's `.Release.Namespace`. No namespace is written into any object.
     pub namespace: String,
-    /// Values for every chart. A later one wins, and as in Helm every [`Values::Set`] wins over the rest.
+    /// Values for every chart. They rank as Helm ranks their kinds, and within a kind a later one wins.
     pub values: Vec<Values>,
+    /// Which Helm charts are rendered as. Without it: the one on `PATH`, or else Helm 4.
+    pub helm: Option<HelmVersion>,
     /// The cluster that the objects are for, if that is known.
     pub cluster: Option<Cluster>,
-    /// How long a child program may run.
+    /// How long a chart, a kustomization or a child program may take.
     pub timeout: Duration,
     /// Added to the environment of child programs, as `GIT_SSH_COMMAND` might be. A `PATH` here also
     /// decides where they are looked for.
@@ -68,7 +70,7 @@ pub struct Options {
     pub confinement: Option<Confinement>,
     /// Where remote bases are kept between runs. Without it, each render fetches them anew.
     pub cache_dir: Option<PathBuf>,
-    /// Set to share the files of kustomizations with other renders.
+    /// Set to share the files of kustomizations and charts with other renders.
     pub bases: Option<Bases>,
 }
 
@@ -85,6 +87,7 @@ impl Default for Options {
             release: "release-name".into(),
             namespace: "default".into(),
             values: Vec::new(),
+            helm: None,
             cluster: None,
             timeout: Duration::from_secs(120),
             env: BTreeMap::new(),
@@ -105,6 +108,14 @@ pub enum Values {
     Data(Value),
     /// `key=value`, as for `helm --set`.
     Set(String),
+    /// As for `helm --set-string`.
+    SetString(String),
+    /// As for `helm --set-json`.
+    SetJson(String),
+    /// A key and the file that holds its text, as for `helm --set-file`.
+    SetFile(String, PathBuf),
+    /// As for `helm --set-literal`.
+    SetLiteral(String),
 }
 
 /// What a cluster offers.

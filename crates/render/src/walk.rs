@@ -42,7 +42,7 @@ pub(crate) fn units(context: &Context, sources: &[Source]) -> Findings<Unit> {
 fn skipped(context: &Context) -> HashSet<PathBuf> {
     let options = &context.options;
     let values = options.values.iter().filter_map(|values| match values {
-        Values::File(path) => Some(path),
+        Values::File(path) | Values::SetFile(_, path) => Some(path),
         _ => None,
     });
     let paths = options.skip.iter().chain(&options.variable_files).chain(values);
@@ -73,7 +73,8 @@ impl Walk<'_> {
         if metadata.is_dir() {
             return self.directory(&path);
         }
-        self.found.items.push(Unit::File(path));
+        let is_packed_chart = has_extension(&path, "tgz");
+        self.found.items.push(if is_packed_chart { Unit::Chart(path) } else { Unit::File(path) });
         Ok(())
     }
 
@@ -136,10 +137,22 @@ impl Walk<'_> {
     }
 }
 
-/// Every file under `top`, hidden ones too, provided that none is out of reach.
-pub(crate) fn all_files(context: &Context, top: &Path) -> Result<Vec<PathBuf>, Problem> {
+/// Every file under `top`, hidden ones too, provided that none is out of reach. `is_ignored` also learns whether a
+/// path is a directory.
+pub(crate) fn files_except(
+    context: &Context,
+    top: &Path,
+    is_ignored: impl Fn(&Path, bool) -> bool,
+) -> Result<Vec<PathBuf>, Problem> {
     let mut files = Vec::new();
-    for (count, entry) in tree(top).into_iter().enumerate() {
+    let entries = tree(top)
+        .into_iter()
+        .filter_entry(|it| it.depth() == 0 || !is_ignored(it.path(), it.file_type().is_dir()));
+    // A link that leads nowhere does no harm where it is ignored.
+    let is_harmless = |error: &walkdir::Error| {
+        error.depth() > 0 && error.path().is_some_and(|path| is_ignored(path, false))
+    };
+    for (count, entry) in entries.filter(|entry| !entry.as_ref().is_err_and(is_harmless)).enumerate() {
         check_entries(context, top, count + 1)?;
         let entry = checked(context, top, entry)?;
         if entry.file_type().is_file() {

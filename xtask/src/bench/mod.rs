@@ -1,6 +1,7 @@
 //! `cargo xtask bench`. The method is in `docs/benchmarks.md`.
 
 mod cases;
+mod charts;
 mod daemon;
 mod floor;
 mod kustomize;
@@ -43,6 +44,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     kustomization: Option<PathBuf>,
 
+    /// A directory of charts for the case `charts` [default: the examples]
+    #[arg(long, value_name = "DIR")]
+    charts: Option<PathBuf>,
+
     #[command(flatten)]
     binary: Binary,
 }
@@ -69,6 +74,8 @@ enum Case {
     Cost,
     /// Rendering a kustomization of twice `--objects`, and one 10 times as large
     Kustomize,
+    /// Rendering each chart in `--charts`
+    Charts,
     /// The controller of template stacks, with claims that have `--objects` children in all
     Stacks,
 }
@@ -105,6 +112,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             Case::Soak => daemon::soak(&bench).await?,
             Case::Cost => daemon::cost(&bench).await?,
             Case::Kustomize => kustomize::run(&bench, args.kustomization.as_deref()).await?,
+            Case::Charts => charts::run(&bench, args.charts.as_deref())?,
             Case::Stacks => stacks::run(&bench).await?,
         };
         println!("{table}");

@@ -69,7 +69,7 @@ pub(super) async fn run(bench: &Bench) -> Result<String> {
         ("All claims, until they are ready", row(time(Some(settled)))),
         ("As many bare runs of `helm template`", row(time(Some(bare)))),
         ("Ratio of the two", row(ratio(Some(settled), Some(bare)))),
-        ("Peak memory, without Helm's", row(format!("{peak} MiB"))),
+        ("Peak memory", row(format!("{peak} MiB"))),
     ];
     Ok(table(&format!("Stacks, {count} claims"), &rows))
 }

@@ -1,5 +1,7 @@
 //! Compares what moorline renders with what the original tools do, and its verdicts with people's.
 
+mod compare;
+mod helm;
 mod jinja;
 mod kustomize;
 mod readiness;
@@ -7,6 +9,8 @@ mod readiness;
 use std::path::PathBuf;
 
 use anyhow::Result;
+
+pub(crate) use self::helm::charts;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -21,13 +25,14 @@ pub(crate) struct Args {
     #[command(flatten)]
     jinja: jinja::Args,
     #[command(flatten)]
-    kustomize: kustomize::Args,
+    compare: compare::Args,
     #[command(flatten)]
     readiness: readiness::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
+    Helm,
     Jinja,
     Kustomize,
     Readiness,
@@ -39,7 +44,10 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
         jinja::run(&args.jinja, corpus)?;
     }
     if args.part.is_none_or(|part| part == Part::Kustomize) {
-        kustomize::run(&args.kustomize, corpus).await?;
+        kustomize::run(&args.compare, corpus).await?;
+    }
+    if args.part.is_none_or(|part| part == Part::Helm) {
+        helm::run(&args.compare, corpus).await?;
     }
     if args.part.map_or(corpus.is_some_and(readiness::is_in), |part| part == Part::Readiness) {
         readiness::run(&args.readiness, corpus)?;

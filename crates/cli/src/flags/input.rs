@@ -9,6 +9,7 @@ use clap::{
 use moorline_engine::Validation;
 use moorline_manifest::Selector;
 use moorline_project::{Spec, parse_validation};
+use moorline_render::{HelmVersion, Values};
 
 use super::assignment;
 use crate::error::Error;
@@ -41,6 +42,21 @@ pub(crate) struct InputFlags {
     /// A Helm value; repeatable
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
+    /// A Helm value that is a string, whatever it looks like; repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    set_string: Vec<String>,
+    /// A Helm value in JSON, or a JSON object of values; repeatable
+    #[arg(long, value_name = "NAME=JSON")]
+    set_json: Vec<String>,
+    /// A Helm value that is the text of a file; repeatable
+    #[arg(long, value_name = "NAME=FILE", value_delimiter = ',')]
+    set_file: Vec<String>,
+    /// A Helm value in which no character is special; repeatable
+    #[arg(long, value_name = "NAME=VALUE")]
+    set_literal: Vec<String>,
+    /// Which Helm to render charts as [default: that of a helm on PATH, or else 4]
+    #[arg(long, value_name = "3|4")]
+    helm: Option<HelmVersion>,
     /// Refuse the fields that the schema does not declare, or drop each with a warning [default: strict]
     #[arg(long, value_name = "MODE")]
     #[arg(value_parser = PossibleValuesParser::new(["strict", "warn"]).try_map(|mode| parse_validation(&mode)))]
@@ -62,9 +78,29 @@ impl InputFlags {
         spec.vars.clone_from(&self.vars);
         spec.envsubst = self.envsubst;
         spec.values.clone_from(&self.values);
-        spec.set =
-            self.set.iter().map(|text| assignment("--set", "NAME=VALUE", text)).collect::<Result<_, _>>()?;
+        spec.set_arguments = self.set_arguments()?;
+        spec.helm = self.helm;
         spec.validate = self.validate;
         Ok(spec)
+    }
+
+    fn set_arguments(&self) -> Result<Vec<Values>, Error> {
+        let mut all = Vec::from_iter(self.set_json.iter().cloned().map(Values::SetJson));
+        for (flag, arguments, kind) in [
+            ("--set", &self.set, Values::Set as fn(String) -> Values),
+            ("--set-string", &self.set_string, Values::SetString),
+            ("--set-literal", &self.set_literal, Values::SetLiteral),
+        ] {
+            for argument in arguments {
+                all.push(assignment(flag, "NAME=VALUE", argument).map(|_| kind(argument.clone()))?);
+            }
+        }
+        for argument in &self.set_file {
+            all.push(
+                assignment("--set-file", "NAME=FILE", argument)
+                    .map(|(key, file)| Values::SetFile(key, file.into()))?,
+            );
+        }
+        Ok(all)
     }
 }

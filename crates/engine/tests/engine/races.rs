@@ -23,8 +23,7 @@ impl Rig<'_> {
     }
 
     pub(crate) fn hold_write_of(&self, name: &'static str) -> Gate {
-        let gate = self.proxy.hold(move |request| request.is_write() && request.path.ends_with(name));
-        gate
+        self.proxy.hold(move |request| request.is_write() && request.path.ends_with(name))
     }
 }
 

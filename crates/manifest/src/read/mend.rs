@@ -1,6 +1,6 @@
 //! Spellings that kubectl accepts although the YAML specification, and so our parser, does not.
 
-use granit_parser::{ErrorKind, ScanError};
+use granit_parser::{ErrorKind, Event, ScanError, StructureStyle};
 
 use super::{budget::Budget, yaml::events};
 
@@ -33,9 +33,41 @@ fn mend_one(text: &str, error: &ScanError) -> Option<String> {
         ErrorKind::PlainScalarStartsWithDashFlowIndicator => format!("'-'{}", rest.strip_prefix('-')?),
         ErrorKind::CommentNotSeparated if rest.starts_with('#') => format!(" {rest}"),
         ErrorKind::UnknownQuotedScalarEscape => without_escaped_apostrophes(rest.strip_prefix('"')?)?,
+        // As in a `|` on the line after its key, and no further in.
+        _ if rest.starts_with(['|', '>']) && before.trim_end_matches(' ').ends_with('\n') => {
+            before.trim_end().ends_with([':', '-']).then(|| format!(" {rest}"))?
+        }
+        ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation | ErrorKind::TabInPlainScalar => {
+            return without_tabs_in_brackets(text);
+        }
         _ => return None,
     };
     Some(before.to_owned() + &rest)
+}
+
+/// Within brackets indentation means nothing, so Go lets it be tabs, as it is in pasted JSON.
+fn without_tabs_in_brackets(text: &str) -> Option<String> {
+    let untabbed = |line: &str| {
+        let content = line.trim_start_matches([' ', '\t']);
+        " ".repeat(line.len() - content.len()) + content
+    };
+    let all: String = text.split_inclusive('\n').map(untabbed).collect();
+    let (mut mended, mut open) = (text.to_owned(), Vec::new());
+    for (event, span) in events(&all).map_while(Result::ok) {
+        match event {
+            Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
+                open.push(span.start.byte_offset().filter(|_| matches!(style, StructureStyle::Flow)));
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                if let Some(start) = open.pop()?.filter(|_| open.last().is_none_or(Option::is_none)) {
+                    let within = start..span.end.byte_offset()?;
+                    mended.replace_range(within.clone(), all.get(within)?);
+                }
+            }
+            _ => {}
+        }
+    }
+    (mended != text).then_some(mended)
 }
 
 /// `rest` follows the opening quote of a string, which the result starts with.

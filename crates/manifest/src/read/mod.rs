@@ -7,6 +7,7 @@ mod mend;
 mod outline;
 mod scalar;
 mod split;
+mod stricter;
 mod syntax;
 mod text;
 mod yaml;
@@ -24,7 +25,7 @@ pub use text::{MAX_FILE_BYTES, decode, read_text};
 
 use crate::{
     Findings, Locator, Object, Origin, Problem,
-    locator::{Excerpt, LineMap, Source},
+    locator::{Excerpt, Lines, Source},
     parallel,
 };
 use budget::{Budget, Budgets, MAX_DOCUMENTS};
@@ -49,7 +50,8 @@ const PARALLEL_BYTES: usize = 64 * 1024;
 #[must_use]
 pub struct Reader {
     last_key_wins: bool,
-    line_map: Option<LineMap>,
+    stops_early: bool,
+    lines: Lines,
     shared_budget: Option<Arc<Budget>>,
 }
 
@@ -71,13 +73,17 @@ impl Reader {
 
     /// For generated text: maps each of its lines to the line to report, if there is one.
     pub fn map_lines(self, map: impl Fn(usize) -> Option<usize> + Send + Sync + 'static) -> Self {
-        Self { line_map: Some(Arc::new(map)), ..self }
+        Self { lines: Lines { source: Some(Arc::new(map)), ..self.lines }, ..self }
+    }
+
+    /// For generated text: gives the [trail](Origin::with_trail) of a line that is at fault.
+    pub fn explain_lines(self, trail: impl Fn(usize) -> String + Send + Sync + 'static) -> Self {
+        Self { lines: Lines { trail: Some(Arc::new(trail)), ..self.lines }, ..self }
     }
 
     /// Reads every document that is not empty. One that is broken does not hide the errors of the next.
     pub fn documents(&self, text: impl Into<String>, file: &Origin) -> Findings<Document> {
-        let source =
-            Arc::new(Source { file: file.clone(), text: text.into(), line_map: self.line_map.clone() });
+        let source = Arc::new(Source { file: file.clone(), text: text.into(), lines: self.lines.clone() });
         if source.text.len() > MAX_FILE_BYTES {
             return text::too_large(file).into();
         }
@@ -104,6 +110,16 @@ impl Reader {
             found.errors.push(Problem::new(second.origin().clone(), message));
         }
         found
+    }
+
+    /// Reads as Go's `yaml.Unmarshal` does: up to the end of the first document, whatever follows.
+    pub fn first_document(&self, text: &str, file: &Origin) -> Findings<Document> {
+        if let Some(line) = stricter::refused_line(text) {
+            return Problem::new(file.at_line(line), "invalid YAML: Go does not take this spelling").into();
+        }
+        let source = Arc::new(Source { file: file.clone(), text: text.into(), lines: self.lines.clone() });
+        let reader = Self { stops_early: true, ..self.clone() };
+        reader.each(&source, &[Excerpt::new(&source, 0..text.len(), 0)], yaml::read)
     }
 
     /// Reads every object, with Lists flattened.

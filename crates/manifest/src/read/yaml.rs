@@ -22,10 +22,14 @@ use crate::{Findings, Locator, Problem, Remedy, Setting, locator::Excerpt};
 pub(super) type Events<'a> = Parser<'a, StrInput<'a>>;
 
 pub(super) fn events(text: &str) -> Events<'_> {
+    events_of(text, true)
+}
+
+/// kubectl ends the last line of a file before it parses, and Go's library by itself does not.
+fn events_of(text: &str, ends_last_line: bool) -> Events<'_> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    // kubectl ends the last line of a file before it parses.
-    options.block_scalar_eof_without_line_feed = false;
+    options.block_scalar_eof_without_line_feed = !ends_last_line;
     options.block_scalar_indent_at_least_one = true;
     Parser::new_from_str_with_options(text, options)
 }
@@ -55,7 +59,7 @@ fn build(reader: &Reader, excerpt: &Arc<Excerpt>, budgets: &Budgets<'_>) -> Find
         excerpt,
         budgets,
         owed: 0,
-        events: events(excerpt.text()),
+        events: events_of(excerpt.text(), !reader.stops_early),
         line: 1,
         anchors: BTreeMap::new(),
         found: Findings::default(),
@@ -92,6 +96,9 @@ impl<'a> Builder<'a> {
                     let value = self.node(event, 0)?;
                     if !value.is_null() {
                         self.found.items.push(Document { value, locator });
+                    }
+                    if self.reader.stops_early {
+                        return self.settle();
                     }
                 }
                 _ => {}
@@ -233,7 +240,10 @@ impl<'a> Builder<'a> {
         let mut fields = Map::new();
         for source in sources.into_iter().rev() {
             let Value::Object(source) = source else {
-                return Err(Problem::new(self.excerpt.origin_at(line), "`<<` takes a map or a list of maps"));
+                return Err(Problem::new(
+                    self.excerpt.traced_origin_at(line),
+                    "`<<` takes a map or a list of maps",
+                ));
             };
             fields.extend(source);
         }
@@ -243,7 +253,8 @@ impl<'a> Builder<'a> {
     fn repeated_key(&mut self, key: &str, line: usize) {
         self.owed += RECORD_BYTES;
         let message = format!("the key {key:?} is given twice, with different values");
-        let problem = |advice| Problem::new(self.excerpt.origin_at(line), format!("{message}; {advice}"));
+        let problem =
+            |advice| Problem::new(self.excerpt.traced_origin_at(line), format!("{message}; {advice}"));
         match key {
             _ if self.reader.last_key_wins => self.found.notices.push(problem("the last one is used")),
             "apiVersion" | "kind" | "metadata" => {
@@ -257,7 +268,7 @@ impl<'a> Builder<'a> {
     }
 
     fn problem(&self, message: impl fmt::Display) -> Problem {
-        Problem::new(self.excerpt.origin_at(self.line), message)
+        Problem::new(self.excerpt.traced_origin_at(self.line), message)
     }
 
     fn syntax_error(&self, error: &ScanError) -> Problem {
@@ -265,7 +276,7 @@ impl<'a> Builder<'a> {
             ErrorKind::RecursionLimitExceeded => (error.marker().line(), TooDeep.to_string()),
             _ => syntax::explain_error(self.excerpt.text(), error),
         };
-        Problem::new(self.excerpt.origin_at(line), message)
+        Problem::new(self.excerpt.traced_origin_at(line), message)
     }
 }
 

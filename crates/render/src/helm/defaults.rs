@@ -1,11 +1,12 @@
-//! Keeping a chart's own values, and those of its subcharts, out of Helm's messages.
+//! Keeping a chart's own values, and those of its subcharts, out of the messages that it or Helm words.
 
-use std::{collections::HashSet, fs::File, io::Read, path::Path};
+use std::{collections::HashSet, io::Read, path::Path};
 
 use flate2::read::GzDecoder;
 use moorline_manifest::{Origin, Reader};
 use serde_json::Value;
 
+use super::source;
 use crate::{context::Context, mask::Mask, walk};
 
 const VALUES_FILE: &str = "values.yaml";
@@ -16,8 +17,10 @@ const MAX_NESTING: usize = 8;
 /// Hides what every `values.yaml` of the chart holds. Gives nothing if some may have been missed.
 pub(super) fn hide(context: &Context, chart: &Path, mask: &mut Mask<'_>) -> Option<()> {
     let mut search = Search { mask, bytes_left: MAX_BYTES };
-    for path in walk::all_files(context, chart).ok()?.iter().filter(|path| may_hold_values(path)) {
-        search.file(path, &mut File::open(path).ok()?, 0)?;
+    for (path, mut content) in
+        source::files(context, chart).ok()?.iter().filter(|(path, _)| may_hold_values(path.as_ref()))
+    {
+        search.file(path.as_ref(), &mut content, 0)?;
     }
     Some(())
 }

@@ -1,37 +1,11 @@
 //! Marking the fields that a chart makes up anew on each render, so that a run sets them only once.
 
-use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::collections::HashMap;
 
 use moorline_manifest::{Meta, Object, Problem, pointer_token};
-use regex::Regex;
 use serde_json::Value;
 
-use crate::{context::Context, jinja::fixed_regex, walk};
-
 const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
-
-/// The functions that use chance, the clock or the order of a map, and `tpl`, through which values can call them.
-static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    fixed_regex(
-        r"(?x-u) \b(?: rand\w* | gen[A-Z]\w* | uuidv\w* | shuffle | htpasswd | bcrypt | encryptAES
-        | now | ago | date\w* | htmlDate\w* | durationRound | keys | values | tpl )\b",
-    )
-});
-
-/// Whether two renders of a chart could differ. What cannot be read, such as a packed subchart, could.
-pub(super) fn is_possible(context: &Context, chart: &Path) -> bool {
-    let may_vary = |file: &PathBuf| {
-        let is_template = file.strip_prefix(chart).unwrap_or(file).iter().any(|name| name == "templates");
-        file.extension().is_some_and(|end| end == "tgz")
-            || is_template && fs::read_to_string(file).map_or(true, |text| VARYING.is_match(&text))
-    };
-    walk::all_files(context, chart).map_or(true, |files| files.iter().any(may_vary))
-}
 
 /// Annotates each object with the fields in which its twin in `again` differs. Gives a notice for each.
 pub(super) fn mark(objects: &mut [Object], again: &[Object]) -> Vec<Problem> {

@@ -1,24 +1,19 @@
 //! Charts written for Helm 2.
 //!
 //! Helm 4 refuses their free-form `apiVersion`. Both Helm 3 and 4 drop a `crd-install` hook, and have neither
-//! `.Release.Time` nor `.Capabilities.TillerVersion`. Such a chart is rendered from a copy in which the version
+//! `.Release.Time` nor `.Capabilities.TillerVersion`. Such a chart is changed in memory, line for line: the version
 //! is `v1`, those hooks are disguised, and those values have stand-ins.
 
-use std::{
-    collections::HashSet,
-    fs, io,
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::{collections::HashSet, sync::LazyLock};
 
-use moorline_manifest::{Meta, Object, Problem, Reader};
+use moorline_helm::Files;
+use moorline_manifest::{Meta, Object, Origin, Reader};
 use regex::{Captures, Regex};
 
 use super::{CHART_FILE, HOOK};
-use crate::{context::Context, jinja::fixed_regex, walk};
+use crate::jinja::fixed_regex;
 
 const DISGUISE: &str = "moorline.dev/helm2-hook";
-const MAX_COPY_BYTES: u64 = 100 << 20;
 
 static CRD_HOOK: LazyLock<Regex> =
     LazyLock::new(|| fixed_regex(r#"helm\.sh/hook(?<rest>["']?\s*:[^\n]*\bcrd-install\b)"#));
@@ -27,55 +22,29 @@ static REMOVED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static API_VERSION: LazyLock<Regex> = LazyLock::new(|| fixed_regex(r"(?m)^apiVersion\s*:[^\r\n]*"));
 
-/// Makes the copy under `scratch`, unless the chart is a current one.
-pub(super) fn repaired_copy(
-    context: &Context,
-    chart: &Path,
-    scratch: &Path,
-) -> Result<Option<PathBuf>, Problem> {
-    let file = chart.join(CHART_FILE);
-    let metadata = Reader::new().last_key_wins(true).documents(context.read(&file)?, &context.origin(&file));
-    if let Some(error) = metadata.errors.into_iter().next() {
-        return Err(error);
+/// Leaves a current chart as it is.
+pub(super) fn repair(files: &mut Files) {
+    let text =
+        files.iter().find(|(path, _)| *path == CHART_FILE).map(|(_, text)| String::from_utf8_lossy(text));
+    let metadata =
+        Reader::new().last_key_wins(true).documents(text.unwrap_or_default(), &Origin::new(CHART_FILE));
+    let version = metadata.items.first().map(|document| &document.value["apiVersion"]);
+    if version.is_none_or(|version| version == "v2" || version == "v3") {
+        return;
     }
-    if metadata
-        .items
-        .iter()
-        .any(|document| matches!(document.value["apiVersion"].as_str(), Some("v2" | "v3")))
-    {
-        return Ok(None);
-    }
-    let (copy, files) = (scratch.join("chart"), walk::all_files(context, chart)?);
-    if files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum::<u64>()
-        > MAX_COPY_BYTES
-    {
-        let message = format!(
-            "the chart is larger than the limit of {} MiB for Helm 2's format; move out what it does not use",
-            MAX_COPY_BYTES >> 20
-        );
-        return Err(context.problem(chart, message));
-    }
-    for file in files {
-        let relative = file.strip_prefix(chart).unwrap_or(&file);
-        repair(&file, relative, &copy)
-            .map_err(|error| context.problem(&file, format_args!("the file cannot be copied: {error}")))?;
-    }
-    Ok(Some(copy))
-}
-
-fn repair(file: &Path, relative: &Path, copy: &Path) -> io::Result<()> {
-    let (bytes, target) = (fs::read(file)?, copy.join(relative));
-    fs::create_dir_all(target.parent().unwrap_or(copy))?;
-    match str::from_utf8(&bytes) {
-        Ok(text) if relative == Path::new(CHART_FILE) => {
-            fs::write(target, &*API_VERSION.replace(text.trim_start_matches('\u{feff}'), "apiVersion: v1"))
-        }
-        Ok(text) if relative.iter().any(|name| name == "templates") => {
+    let has_odd_version = version.is_some_and(|version| version != "v1");
+    files.rewrite(|path, content| {
+        let Ok(text) = str::from_utf8(content) else { return };
+        // Few charts have any of these, and the patterns take longer to compile than a chart to render.
+        let is_outdated =
+            || ["crd-install", "Release.Time", "TillerVersion"].iter().any(|word| text.contains(word));
+        if path == CHART_FILE && has_odd_version {
+            *content = API_VERSION.replace(text, "apiVersion: v1").as_bytes().into();
+        } else if path.split('/').any(|name| name == "templates") && is_outdated() {
             let text = REMOVED_VALUE.replace_all(text, |found: &Captures<'_>| stand_in(&found[1]));
-            fs::write(target, &*CRD_HOOK.replace_all(&text, format!("{DISGUISE}$rest")))
+            *content = CRD_HOOK.replace_all(&text, format!("{DISGUISE}$rest")).as_bytes().into();
         }
-        _ => fs::write(target, bytes),
-    }
+    });
 }
 
 fn stand_in(removed: &str) -> &'static str {

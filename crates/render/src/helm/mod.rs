@@ -1,55 +1,119 @@
-//! Rendering a chart with `helm template`, version 3 or 4.
+//! Rendering a chart: in process, or with the `helm` program for what that cannot do.
 
+mod builtin;
 mod defaults;
 mod generated;
 mod legacy;
+mod program;
+mod source;
 mod values;
+mod version;
 
 use std::{
     path::{Path, PathBuf},
-    process::Command,
     sync::Arc,
 };
 
+use moorline_helm::{self as helm, ErrorKind};
 use moorline_manifest::{Findings, Meta, Object, Problem, Problems};
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::{Capabilities, context::Context, mask::Mask, pipeline::blocking, program, walk};
-use values::Staged;
+use crate::{
+    Capabilities,
+    context::Context,
+    mask::Mask,
+    pipeline::blocking,
+    process::MAX_STDERR_BYTES,
+    way::{self, Way},
+};
 
-pub(crate) const CHART_FILE: &str = "Chart.yaml";
+pub(crate) const CHART_FILE: &str = helm::Chart::FILE_NAME;
 const HOOK: &str = "helm.sh/hook";
 const HOOKS_THAT_RUN: [&str; 5] =
     ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
-const MISSING: &str = "rendering a chart needs the helm program, version 3 or 4, which is not on PATH; \
-    install it from https://helm.sh/docs/intro/install/";
 const NOT_SHOWN: &str = "its messages may quote the chart's values, which cannot all be read to hide them; \
-    run it yourself to see them";
-const DEBUG_ADVICE: &str = "Use --debug flag to render out invalid YAML";
+    run helm yourself to see them";
+
+/// Why a chart gave no objects.
+#[derive(Clone)]
+pub(crate) struct Failure {
+    kind: ErrorKind,
+    problems: Problems,
+}
+
+impl From<helm::Error> for Failure {
+    fn from(error: helm::Error) -> Self {
+        Self { kind: error.kind, problems: error.problems }
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { kind: ErrorKind::Invalid, problems: problem.into() }
+    }
+}
+
+/// A chart, with what it is rendered for.
+struct Job {
+    context: Arc<Context>,
+    /// A directory or an archive.
+    path: PathBuf,
+    values: Vec<helm::Values>,
+    capabilities: Option<Capabilities>,
+}
 
 pub(crate) async fn template(
     context: &Arc<Context>,
-    directory: &Path,
+    path: &Path,
     capabilities: Option<&Capabilities>,
 ) -> Findings<Object> {
-    try_template(context, directory, capabilities).await.unwrap_or_else(Findings::from)
+    context.record(path);
+    let (context, path, capabilities) = (Arc::clone(context), path.to_owned(), capabilities.cloned());
+    let prepare = move || values::read(&context).map(|values| Job { context, path, values, capabilities });
+    match blocking(prepare).await {
+        Ok(job) => render(&Arc::new(job)).await.unwrap_or_else(Findings::from),
+        Err(problems) => problems.into(),
+    }
 }
 
-async fn try_template(
-    context: &Arc<Context>,
-    directory: &Path,
-    capabilities: Option<&Capabilities>,
-) -> Result<Findings<Object>, Problems> {
-    let (context, directory) = (Arc::clone(context), directory.to_owned());
-    let chart = Arc::new(blocking(move || Chart::prepare(context, directory)).await?);
-    if chart.context.options.raw || !chart.may_vary {
-        return Ok(chart.render(capabilities).await?);
+async fn render(job: &Arc<Job>) -> Result<Findings<Object>, Problems> {
+    let way = Way::chosen(&job.context, "MOORLINE_HELM")?;
+    if way == Way::Program {
+        return program::render(job).await;
     }
-    // What differs between two renders was made up at random.
-    let (mut found, again) = tokio::try_join!(chart.render(capabilities), chart.render(capabilities))?;
-    found.notices.extend(generated::mark(&mut found.items, &again.items));
-    Ok(found)
+    let Failure { kind, problems: Problems(mut problems) } = match builtin::render(job).await {
+        Ok(found) => return Ok(found),
+        Err(failure) => failure,
+    };
+    if kind == ErrorKind::Unsupported && way == Way::Either && version::find(&job.context).is_some() {
+        let found = program::render(job).await.unwrap_or_else(Findings::from);
+        let explained = |found, reason| way::fallen_back(&job.context, "helm", &job.path, reason, found);
+        return Ok(problems.into_iter().take(1).fold(found, explained));
+    }
+    if kind == ErrorKind::Raised {
+        let job = Arc::clone(job);
+        let hide = move |problem: Problem| Problem::new(problem.origin, job.without_values(&problem.message));
+        problems = blocking(move || problems.into_iter().map(hide).collect()).await;
+    }
+    Err(Problems(problems))
+}
+
+impl Job {
+    /// A message from the chart or from the program, either of which may quote a value.
+    fn without_values(&self, message: &str) -> String {
+        if message.len() > MAX_STDERR_BYTES {
+            return format!(
+                "the chart fails with a message past the limit of {} KiB",
+                MAX_STDERR_BYTES >> 10
+            );
+        }
+        let mut mask = Mask::over(message);
+        values::hide(&self.values, &mut mask);
+        match defaults::hide(&self.context, &self.path, &mut mask) {
+            Some(()) => mask.finish(),
+            None => NOT_SHOWN.to_owned(),
+        }
+    }
 }
 
 /// The notice for a hook that no run would start, and that is therefore left out.
@@ -65,97 +129,11 @@ pub(crate) fn unused_hook(object: &Object) -> Option<Problem> {
     })
 }
 
-/// A chart that is ready to be given to Helm.
-struct Chart {
-    context: Arc<Context>,
-    /// Where the user keeps it.
-    directory: PathBuf,
-    /// Where Helm finds it. Absolute, so that it cannot pass for a chart in a repository.
-    location: PathBuf,
-    values: Staged,
-    scratch: TempDir,
-    may_vary: bool,
-}
-
-impl Chart {
-    fn prepare(context: Arc<Context>, directory: PathBuf) -> Result<Self, Problems> {
-        let io_problem =
-            |error| context.problem(&directory, format_args!("cannot prepare the chart: {error}"));
-        context.record(&directory);
-        if context.root().is_some() {
-            // Helm follows every link in a chart.
-            walk::all_files(&context, &directory)?;
-        }
-        let scratch = tempfile::Builder::new().prefix("moorline-helm-").tempdir().map_err(io_problem)?;
-        let values = Staged::write(&context, &directory, scratch.path())?;
-        let location = match legacy::repaired_copy(&context, &directory, scratch.path())? {
-            Some(copy) => copy,
-            None => std::path::absolute(&directory).map_err(io_problem)?,
-        };
-        let may_vary = generated::is_possible(&context, &location);
-        Ok(Self { context, directory, location, values, scratch, may_vary })
-    }
-
-    async fn render(
-        self: &Arc<Self>,
-        capabilities: Option<&Capabilities>,
-    ) -> Result<Findings<Object>, Problem> {
-        let origin = self.context.origin(&self.directory);
-        let command = self.command(capabilities).ok_or_else(|| Problem::new(origin.clone(), MISSING))?;
-        let chart = Arc::clone(self);
-        let tidy = move |said: &str| chart.without_values(&said.replace(DEBUG_ADVICE, ""));
-        let printed = program::run(&self.context, command, &origin, tidy).await?;
-        let chart = Arc::clone(self);
-        let mut found = blocking(move || chart.objects(&printed.text)).await;
-        found.notices.extend(printed.warnings);
-        Ok(found)
-    }
-
-    fn without_values(&self, message: &str) -> String {
-        let mut mask = Mask::over(message);
-        self.values.hide(&mut mask);
-        match defaults::hide(&self.context, &self.directory, &mut mask) {
-            Some(()) => mask.finish(),
-            None => NOT_SHOWN.to_owned(),
-        }
-    }
-
-    fn command(&self, capabilities: Option<&Capabilities>) -> Option<Command> {
-        let (options, scratch) = (&self.context.options, self.scratch.path());
-        let mut command = program::command(&self.context, "helm")?;
-        command.current_dir(scratch).args(["template", "--include-crds"]);
-        // Rendering needs no cluster and no plugin, so Helm is shown none.
-        command.env("KUBECONFIG", scratch.join("none")).env("HELM_PLUGINS", scratch.join("none"));
-        command.env_remove("HELM_DEBUG").arg(format!("--namespace={}", options.namespace));
-        if self.context.root().is_some() {
-            // A schema can refer to any file or URL.
-            command.env("HOME", scratch).arg("--skip-schema-validation");
-        }
-        if let Some(Capabilities { kube_version, api_versions }) = capabilities {
-            command.arg(format!("--kube-version={kube_version}"));
-            command.args(api_versions.iter().map(|version| format!("--api-versions={version}")));
-        }
-        command.args(self.values.arguments()).args(["--", &options.release]).arg(&self.location);
-        Some(command)
-    }
-
-    /// Helm heads the output of each template with its path, which starts with the chart's name.
-    fn objects(&self, output: &str) -> Findings<Object> {
-        let reader = self.context.reader().map_lines(|_| None);
-        let output = format!("\n{output}");
-        let read = |(index, part): (usize, &str)| {
-            let (source, text) =
-                if index == 0 { ("", part) } else { part.split_once('\n').unwrap_or((part, "")) };
-            let file = source
-                .split_once('/')
-                .map_or_else(|| self.directory.clone(), |(_, path)| self.directory.join(path));
-            reader.objects(text, &self.context.origin(&file))
-        };
-        let mut found: Findings<Object> = output.split("\n---\n# Source: ").enumerate().map(read).collect();
-        legacy::restore_hooks(&mut found.items);
-        found.items.iter_mut().for_each(keep_blank_keys);
-        found
-    }
+/// From what `helm template` prints to what Helm would install.
+fn as_installed(mut found: Findings<Object>) -> Findings<Object> {
+    legacy::restore_hooks(&mut found.items);
+    found.items.iter_mut().for_each(keep_blank_keys);
+    found
 }
 
 /// `key: {{ "" | b64enc }}` gives a null. Helm installs that as an empty value, and the chart's Pods may need the key.

@@ -1,58 +1,91 @@
-//! Handing values to Helm.
+//! The user's values.
 //!
-//! Files are read here and written again, so that they are confined and decoded like any other, their
-//! errors have lines, and no name of theirs can pass for a URL.
+//! Files are read here, so that they are confined and decoded like any other, and their errors have lines.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
-use moorline_manifest::{Findings, Problem, Problems, to_yaml};
+use moorline_helm::{self as helm, Set};
+use moorline_manifest::{Document, Findings, Origin, Problem, Problems};
 use serde_json::Value;
 
 use crate::{Values, context::Context, encrypted::Encrypted, mask::Mask};
 
-/// The values of one chart, as arguments for a Helm that runs in the scratch directory.
-pub(super) struct Staged {
-    arguments: Vec<String>,
-    given: Vec<Value>,
-}
-
-impl Staged {
-    pub(super) fn write(context: &Context, chart: &Path, scratch: &Path) -> Result<Self, Problems> {
-        let mut staged = Self { arguments: Vec::new(), given: Vec::new() };
-        let mut maps = Findings::default();
-        for values in &context.options.values {
-            match values {
-                Values::File(path) => maps.append(read(context, path)),
-                Values::Data(data) => maps.items.push(data.clone()),
-                Values::Set(pairs) => {
-                    staged.arguments.push(format!("--set={pairs}"));
-                    staged.given.extend(values_of(pairs));
+pub(super) fn read(context: &Context) -> Result<Vec<helm::Values>, Problems> {
+    let mut found = Findings::default();
+    for values in &context.options.values {
+        let set = |kind, argument: &String| vec![helm::Values::Set(kind, argument.clone())];
+        let read = match values {
+            Values::File(path) => {
+                let documents = found.absorb(documents(context, path));
+                // Unless Helm 3 is asked for by name, every document counts, as it always has.
+                match context.options.helm {
+                    Some(_) => vec![helm::Values::File(documents)],
+                    None => {
+                        documents.into_iter().map(|document| helm::Values::File(vec![document])).collect()
+                    }
                 }
             }
-        }
-        for (index, map) in maps.into_result()?.into_iter().enumerate() {
-            let name = format!("values-{index}.yaml");
-            let written = fs::write(scratch.join(&name), to_yaml(&map));
-            written.map_err(|error| {
-                context.problem(chart, format_args!("cannot pass values to helm: {error}"))
-            })?;
-            staged.arguments.push(format!("--values={name}"));
-            staged.given.push(map);
-        }
-        Ok(staged)
+            Values::Data(data) => {
+                vec![helm::Values::File(vec![Document {
+                    value: data.clone(),
+                    locator: Origin::new("values").into(),
+                }])]
+            }
+            Values::Set(pairs) => set(Set::Typed, pairs),
+            Values::SetString(pairs) => set(Set::Text, pairs),
+            Values::SetJson(pairs) => set(Set::Json, pairs),
+            Values::SetLiteral(pair) => set(Set::Literal, pair),
+            Values::SetFile(key, path) => match context.read_input(path).1 {
+                Ok(text) => set(Set::File, &format!("{key}={text}")),
+                Err(problem) => found.absorb(problem.into()),
+            },
+        };
+        found.items.extend(read);
     }
+    found.into_result()
+}
 
-    pub(super) fn arguments(&self) -> &[String] {
-        &self.arguments
+fn documents(context: &Context, path: &Path) -> Findings<Document> {
+    let mut found = match context.read_input(path) {
+        (origin, Ok(text)) => context.reader().last_key_wins(true).documents(text, &origin),
+        (_, Err(problem)) => return problem.into(),
+    };
+    for document in &found.items {
+        let origin = document.origin().clone();
+        if document.value["sops"]["mac"].is_string() {
+            found.errors.push(Encrypted::SOPS.of_file(origin));
+        } else if !document.value.is_object() {
+            found.errors.push(Problem::new(origin, "expected values in the form `name: value`"));
+        }
     }
+    found
+}
 
-    pub(super) fn hide(&self, mask: &mut Mask<'_>) {
-        self.given.iter().for_each(|values| mask.hide_all(values, &|_| false));
+pub(super) fn hide(all: &[helm::Values], mask: &mut Mask<'_>) {
+    for values in all {
+        let hide = |value: &Value| mask.hide_all(value, &|_| false);
+        match values {
+            helm::Values::File(documents) => documents.iter().map(|document| &document.value).for_each(hide),
+            helm::Values::Set(Set::File | Set::Literal, pair) => {
+                mask.hide(pair.split_once('=').map_or(pair, |it| it.1))
+            }
+            helm::Values::Set(Set::Json, pairs) => json_in(pairs).iter().for_each(hide),
+            helm::Values::Set(_, pairs) => values_of(pairs).iter().for_each(hide),
+            _ => {}
+        }
     }
+}
+
+/// Whatever JSON starts the argument, or follows one of its `=`.
+fn json_in(pairs: &str) -> Vec<Value> {
+    let starts = std::iter::once(0).chain(pairs.match_indices('=').map(|(index, _)| index + 1));
+    starts
+        .filter_map(|start| serde_json::Deserializer::from_str(&pairs[start..]).into_iter().next()?.ok())
+        .collect()
 }
 
 /// The values in an argument of `--set`, where a comma parts pairs and items unless a backslash escapes it.
-fn values_of(pairs: &str) -> impl Iterator<Item = Value> {
+fn values_of(pairs: &str) -> Vec<Value> {
     let (mut parts, mut part, mut characters) = (Vec::new(), String::new(), pairs.chars());
     while let Some(character) = characters.next() {
         match character {
@@ -65,23 +98,5 @@ fn values_of(pairs: &str) -> impl Iterator<Item = Value> {
         .into_iter()
         .chain([part])
         .map(|part| part.split_once('=').map_or(&*part, |(_, value)| value).trim_matches(['{', '}']).into())
-}
-
-fn read(context: &Context, path: &Path) -> Findings<Value> {
-    let mut found = Findings::default();
-    let documents = match context.read_input(path) {
-        (origin, Ok(text)) => found.absorb(context.reader().documents(text, &origin)),
-        (_, Err(problem)) => return problem.into(),
-    };
-    for document in documents {
-        let origin = document.origin().clone();
-        if document.value["sops"]["mac"].is_string() {
-            found.errors.push(Encrypted::SOPS.of_file(origin));
-        } else if document.value.is_object() {
-            found.items.push(document.value);
-        } else {
-            found.errors.push(Problem::new(origin, "expected values in the form `name: value`"));
-        }
-    }
-    found
+        .collect()
 }

@@ -21,7 +21,7 @@ pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Fi
     let build = blocking(move || {
         let host = Bounds { context: shared, requests, started: Instant::now().into() };
         let context = &host.context;
-        let built = context.bases.builder().build_with(&directory, &host)?;
+        let built = context.bases.builder.build_with(&directory, &host)?;
         built.inputs.iter().for_each(|path| context.record(path));
         if built.follows_remote {
             context.record_unknown();

@@ -237,14 +237,17 @@ fn kustomize_built_in_and_as_a_program() {
     faults.assert_none();
 }
 
-fn chart(helm: Program) -> Tree {
-    Tree::new(&[("chart/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")]).with(helm)
+fn charts() -> [Tree; 3] {
+    let [three, four] =
+        [Program::Helm3, Program::Helm4].map(|helm| crate::helm::chart(&[]).with(helm).by_program());
+    [crate::helm::chart(&[]), three, four]
 }
 
 #[test]
 fn a_charts_own_values() {
     let mut faults = Faults::default();
-    for tree in [Program::Helm3, Program::Helm4].map(chart) {
+    // The program names a template by its chart, and we by its directory.
+    for (tree, top) in charts().into_iter().zip(["chart", "demo", "demo"]) {
         let values = "key: @@\nname: demo\nlines: \"a\\\"b\\n@@\\n\"\nodd: 'x{{@@}}'\nurl: 'http://a:@@/x@b'\n\
                       list: [-@@]\nstar: '*@@'";
         tree.write("chart/values.yaml", fill(values));
@@ -271,7 +274,7 @@ fn a_charts_own_values() {
             "{{ .Values.key }}",
         ] {
             tree.write("chart/templates/a.yaml", template);
-            faults.check(&tree, "chart", template, "demo/templates/a.yaml");
+            faults.check(&tree, "chart", template, &format!("{top}/templates/a.yaml"));
         }
         tree.write("chart/templates/a.yaml", "");
         for rule in [r#""pattern": "^z""#, r#""enum": ["z"]"#, r#""maxLength": 2"#] {
@@ -280,7 +283,7 @@ fn a_charts_own_values() {
         }
         for value in UNQUOTED {
             tree.write("chart/values.yaml", fill(&format!("key: {value}\n")));
-            faults.check(&tree, "chart", value, "helm failed");
+            faults.check(&tree, "chart", value, "values.yaml");
         }
     }
     faults.assert_none();
@@ -289,7 +292,7 @@ fn a_charts_own_values() {
 #[test]
 fn a_subcharts_values_and_those_that_are_set() {
     let mut faults = Faults::default();
-    for mut tree in [Program::Helm3, Program::Helm4].map(chart) {
+    for mut tree in charts() {
         tree.write("chart/charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}");
         tree.write("chart/charts/sub/values.yaml", fill("key: @@"));
         tree.write("chart/charts/sub/templates/a.yaml", "{{ fail (toString .Values.key) }}");
@@ -308,7 +311,16 @@ fn a_subcharts_values_and_those_that_are_set() {
             ["sub.key=a,@@2", "sub.key={a,@@2}", r"sub.key=a\,@@2", "sub.key=a,@@2.b", "sub.key={@@2"]
         {
             tree.options.values = vec![Values::Set(fill(pairs))];
-            faults.check(&tree, "chart", pairs, "helm failed");
+            faults.check(
+                &tree,
+                "chart",
+                pairs,
+                if pairs.contains('{') == pairs.contains('}') && pairs.contains(['{', '\\']) {
+                    "a.yaml"
+                } else {
+                    "--set"
+                },
+            );
         }
     }
     faults.assert_none();

@@ -59,6 +59,7 @@ fn a_chart_reads_nothing_outside() {
     tree.write("../outside", "a: 1");
     tree.options.values.push(Values::File("../outside".into()));
     assert_eq!(tree.errors("chart"), format!("../outside: {OUTSIDE}"));
+    tree.options.values.clear();
     tree.link("chart/other", "../../outside");
     assert_eq!(tree.errors("chart"), format!("chart/other: {OUTSIDE}"));
 }

@@ -1,3 +1,5 @@
+use std::process::Command;
+
 use moorline_manifest::Meta;
 use moorline_render::{Capabilities, Values};
 use moorline_sandbox::programs::Program;
@@ -8,14 +10,17 @@ use crate::support::{Tree, assert_has, config_map, example, pipe};
 const GENERATED: &str = "moorline.dev/generated-fields";
 const CRD: &str = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: ";
 
-/// A chart in the directory `chart`, once for each version of Helm.
-fn charts(files: &[(&str, &str)]) -> [Tree; 2] {
-    [Program::Helm3, Program::Helm4].map(|helm| {
-        let tree =
-            Tree::new(&[("chart/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")]).with(helm);
-        files.iter().for_each(|(path, text)| tree.write(&format!("chart/{path}"), text));
-        tree
-    })
+/// A chart in the directory `chart`, for the built-in renderer with no program at hand.
+pub(crate) fn chart(files: &[(&str, &str)]) -> Tree {
+    let tree = Tree::new(&[("chart/Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")]);
+    files.iter().for_each(|(path, text)| tree.write(&format!("chart/{path}"), text));
+    tree
+}
+
+/// The same, also as Helm 3, and for each version of the program.
+fn charts(files: &[(&str, &str)]) -> [Tree; 4] {
+    let [three, four] = [Program::Helm3, Program::Helm4].map(|helm| chart(files).with(helm).by_program());
+    [chart(files), chart(files).with(Program::Helm3), three, four]
 }
 
 fn hook(name: &str, events: &str) -> String {
@@ -35,7 +40,7 @@ fn the_example_keeps_its_hook_and_marks_its_password() {
             (None, &json!(2))
         );
         assert_eq!(job.annotation("helm.sh/hook"), Some("pre-install,pre-upgrade"));
-        assert!(job.origin().to_string().ends_with("examples/chart/templates/migrate.yaml"));
+        assert!(job.origin().file().ends_with("examples/chart/templates/migrate.yaml"));
         assert_has(&tree.notices(&rendered), "set once and then kept: /data/password");
     }
 }
@@ -77,7 +82,7 @@ fn a_key_that_a_chart_leaves_blank_is_empty_and_not_absent() {
 
 #[test]
 fn values_from_a_pipe_reach_every_chart() {
-    let mut tree = Tree::new(&[]).with(Program::Helm4);
+    let mut tree = Tree::new(&[]);
     for name in ["a", "b"] {
         tree.write(
             &format!("{name}/Chart.yaml"),
@@ -100,9 +105,10 @@ fn crds_are_included_and_hooks_that_never_run_are_left_out() {
     for mut tree in charts(&[("crds/all.yaml", &crds), ("templates/hooks.yaml", &hooks.join("---\n"))]) {
         assert_eq!(tree.names("chart"), ["a.example.com", "b.example.com", "both"]);
         let rendered = tree.render("chart");
-        assert_eq!(tree.shorten(rendered.objects[1].origin()), "chart/crds/all.yaml");
+        assert_eq!(tree.shorten(&rendered.objects[1].origin().file()), "chart/crds/all.yaml");
         assert_eq!(rendered.notices.len(), 2, "{rendered:?}");
-        assert_has(&tree.notices(&rendered), "chart/templates/hooks.yaml: ConfigMap test is left out");
+        assert_has(&tree.notices(&rendered), "chart/templates/hooks.yaml:");
+        assert_has(&tree.notices(&rendered), ": ConfigMap test is left out");
         tree.options.raw = true;
         assert_eq!(tree.names("chart").len(), 5);
     }
@@ -137,7 +143,7 @@ fn what_derives_from_a_random_value_is_marked_and_a_random_name_is_reported() {
 }
 
 #[test]
-fn a_failure_gives_helms_message_without_any_value() {
+fn a_failure_names_its_template_and_no_value() {
     for mut tree in charts(&[]) {
         tree.options.values =
             vec![Values::Set("password=c4nary-one".into()), Values::Data(json!({"token": "c4nary two"}))];
@@ -155,7 +161,7 @@ fn a_failure_gives_helms_message_without_any_value() {
         ] {
             tree.write("chart/templates/a.yaml", template);
             let errors = tree.errors("chart");
-            assert_has(&errors, "chart: helm failed: ");
+            assert_has(&errors, "templates/a.yaml");
             assert_has(&errors, expected);
             assert!(!errors.contains("c4nary"), "{errors}");
         }
@@ -164,11 +170,53 @@ fn a_failure_gives_helms_message_without_any_value() {
 
 #[test]
 fn bad_values_and_a_missing_helm_are_named() {
-    let mut tree = Tree::new(&[("chart/Chart.yaml", "apiVersion: v2"), ("values.yaml", "# A list\n- a\n")]);
-    assert_has(
-        &tree.errors("chart"),
-        "needs the helm program, version 3 or 4, which is not on PATH; install it",
-    );
+    let mut tree = chart(&[]).by_program();
+    tree.write("values.yaml", "# A list\n- a\n");
+    assert_has(&tree.errors("chart"), "needs helm, version 3 or 4, which is not on PATH; install it");
     tree.options.values.push(Values::File(tree.root.join("values.yaml")));
     assert_eq!(tree.errors("chart"), "values.yaml:2: expected values in the form `name: value`");
+}
+
+#[test]
+fn the_set_family_ranks_as_in_helm() {
+    let template = config_map("a") + "data: {values: {{ toJson .Values | quote }}}\n";
+    for mut tree in charts(&[("templates/a.yaml", &template)]) {
+        tree.write("motd", "a,b\n");
+        tree.options.values = vec![
+            Values::SetLiteral("e=x,y".into()),
+            Values::SetFile("d".into(), tree.root.join("motd")),
+            Values::SetString("c=1,d=1".into()),
+            Values::Set("b=1,c=2".into()),
+            Values::SetJson("a=[1],b=2".into()),
+        ];
+        let expected = r#"{"a":[1],"b":1,"c":"1","d":"a,b\n","e":"x,y"}"#;
+        assert_eq!(tree.render("chart").objects[0].value()["data"]["values"], expected);
+    }
+}
+
+#[test]
+fn a_packed_chart_is_a_source_and_ignored_files_are_not_read() {
+    let files = [
+        ("templates/a.yaml", &*config_map("a")),
+        ("templates/b.yaml", "{{ fail }}"),
+        (".helmignore", "b.yaml\nlink"),
+    ];
+    for tree in charts(&files) {
+        let packed = Command::new("tar")
+            .current_dir(&tree.root)
+            .args(["--exclude=b.yaml", "-czf", "c.tgz", "chart"])
+            .status();
+        assert!(packed.unwrap().success());
+        tree.link("chart/link", "nowhere");
+        assert_eq!([tree.names("c.tgz"), tree.names("chart")], [["a"], ["a"]]);
+    }
+}
+
+#[test]
+fn a_schema_stops_a_run_but_only_warns_where_it_used_to_be_skipped() {
+    let files =
+        [("templates/a.yaml", &*config_map("a")), ("values.schema.json", r#"{"required": ["host"]}"#)];
+    assert_has(&chart(&files).errors("chart"), "chart/values.schema.json: .Values lacks host");
+    let confined = chart(&files).confined();
+    assert_has(&confined.notices(&confined.render("chart")), ".Values lacks host");
 }

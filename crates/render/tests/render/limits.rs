@@ -108,6 +108,7 @@ fn output_of_a_program() {
 fn chart(template: &str) -> Tree {
     Tree::new(&[("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"), ("templates/a.yaml", template)])
         .with(Program::Helm4)
+        .by_program()
 }
 
 #[test]

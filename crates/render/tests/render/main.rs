@@ -6,6 +6,7 @@ mod canary;
 mod confined;
 mod files;
 mod helm;
+mod helm_choice;
 mod kubectl;
 mod kustomize_builtin;
 mod kustomize_program;

@@ -35,6 +35,12 @@ impl Tree {
         self
     }
 
+    /// Has the `helm` program render every chart.
+    pub(crate) fn by_program(mut self) -> Self {
+        self.options.env.insert("MOORLINE_HELM".into(), "program".into());
+        self
+    }
+
     pub(crate) fn confined(mut self) -> Self {
         self.options.confinement = Some(Confinement::new(&self.root));
         self

@@ -3,7 +3,7 @@
 mod overlay;
 
 use moorline_manifest::{LAST_APPLIED, Meta, Object, Problem, Problems};
-use moorline_render::{Confinement, Options, Rendered, Source, Values};
+use moorline_render::{Bases, Confinement, Options, Rendered, Source, Values};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -24,6 +24,8 @@ pub struct Stack {
     pub(crate) digest: String,
     /// Holds the templates at the definition's path, so that messages name files as their author knows them.
     root: TempDir,
+    /// A chart is parsed once, for all claims.
+    bases: Bases,
 }
 
 /// What a claim renders to.
@@ -74,7 +76,7 @@ impl Stack {
         let root = tempfile::Builder::new().prefix("moorline-stack-").tempdir();
         let root = root.map_err(SourceError::file(std::env::temp_dir()))?;
         templates.write_to(&root.path().join(&definition.source.path))?;
-        Ok(Self { definition, digest: templates.digest(), root })
+        Ok(Self { definition, digest: templates.digest(), root, bases: Bases::default() })
     }
 
     /// Renders a claim without a cluster. Which kinds are cluster-scoped is known only of the built-in
@@ -108,6 +110,7 @@ impl Stack {
                 options.release = claim.name().to_owned();
                 options.namespace = patchers::default_namespace(claim).to_owned();
                 options.values = vec![Values::Data(spec)];
+                options.bases = Some(self.bases.clone());
             }
             Engine::Jinja => {
                 options.variables.set_data("spec", &spec);

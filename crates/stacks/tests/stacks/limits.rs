@@ -185,6 +185,9 @@ fn time_limit_of_a_program_that_renders_a_claim() {
         options.env = programs(Program::Helm4);
         options.timeout = Duration::from_millis(50);
         let error = block_on(stack.children(&claim, &options)).unwrap_err();
+        assert_has(&error.to_string(), "takes longer than the limit of 50ms");
+        options.env.insert("MOORLINE_HELM".into(), "program".into());
+        let error = block_on(stack.children(&claim, &options)).unwrap_err();
         assert_has(&error.to_string(), "helm did not finish within 50ms, and was stopped; ");
     });
 }

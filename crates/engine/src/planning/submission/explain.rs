@@ -45,8 +45,8 @@ impl Submission<'_> {
                 )
             }
         };
-        let message =
-            self.scope.session.scrub(&message) + &remedy.iter().map(Remedy::to_string).collect::<String>();
+        let message = origin.explain(self.scope.session.scrub(&message))
+            + &remedy.iter().map(Remedy::to_string).collect::<String>();
         Ok(Failure { origin: Some(origin), remedy, ..Failure::new(self.id(), message) })
     }
 

@@ -1,0 +1,39 @@
+//! What several renders read once.
+
+use std::{
+    collections::HashMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use moorline_helm::Chart;
+use moorline_kustomize::Builder;
+use parking_lot::Mutex;
+
+use crate::helm::Failure;
+
+type Loaded = Result<Arc<Chart>, Failure>;
+/// A chart's path, and the root to which it was confined.
+type Key = (PathBuf, Option<PathBuf>);
+
+/// The files of kustomizations and charts, read and parsed once for all renders that share a clone of this.
+/// Share it only while those files cannot change, as within one run or one commit.
+#[derive(Clone, Default)]
+pub struct Bases {
+    pub(crate) builder: Arc<Builder>,
+    charts: Arc<Mutex<HashMap<Key, Arc<OnceLock<Loaded>>>>>,
+}
+
+impl Bases {
+    pub(crate) fn chart(&self, path: &Path, root: Option<&Path>, load: impl FnOnce() -> Loaded) -> Loaded {
+        let slot = Arc::clone(self.charts.lock().entry((path.into(), root.map(Into::into))).or_default());
+        slot.get_or_init(load).clone()
+    }
+}
+
+impl fmt::Debug for Bases {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bases").finish_non_exhaustive()
+    }
+}
