@@ -20,6 +20,6 @@ libfuzzer_sys::fuzz_target!(|tar: &[u8]| {
     let Ok(files) = Files::unpack(Origin::new("c.tgz"), &*packer.finish().unwrap()) else { return };
     assert!(files.iter().all(|(path, _)| path.split('/').all(|name| !matches!(name, "" | "." | ".."))));
     let mut request = Request::default();
-    (request.chance, request.timeout) = (Chance::Fixed, Duration::from_millis(200));
+    (request.rolls, request.timeout) = (Chance::Fixed.into(), Duration::from_millis(200));
     let _ = Chart::load(files).and_then(|chart| chart.render(&request));
 });

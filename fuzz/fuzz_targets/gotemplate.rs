@@ -12,6 +12,6 @@ libfuzzer_sys::fuzz_target!(|template: &[u8]| {
     files.add("values.yaml", &b"{a: 1.5, b: [x, null], c: {d: text}}"[..]).unwrap();
     files.add("templates/a.yaml", template).unwrap();
     let mut request = Request::default();
-    (request.chance, request.timeout) = (Chance::Fixed, Duration::from_millis(200));
+    (request.rolls, request.timeout) = (Chance::Fixed.into(), Duration::from_millis(200));
     let _ = Chart::load(files).unwrap().render(&request);
 });

@@ -29,6 +29,13 @@ pub(crate) fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("")
 }
 
+/// A command that sees none of the user's settings, clusters or proxies.
+pub(crate) fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
+    let mut command = Command::new(program.as_ref());
+    command.env_clear().env("HOME", home).envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+}
+
 /// Runs a command to its end, and gives its standard output. A failure is an error.
 pub(crate) fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;

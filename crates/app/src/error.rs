@@ -34,6 +34,9 @@ pub enum Error {
     /// The caller stopped the change before any run began.
     #[error("stopped before anything was written")]
     Stopped,
+    /// A cluster did not give an object that a chart depends on.
+    #[error(transparent)]
+    Read(Box<moorline_engine::Error>),
 }
 
 impl From<moorline_render::Error> for Error {
@@ -42,6 +45,11 @@ impl From<moorline_render::Error> for Error {
             moorline_render::Error::Input { problems, .. } => Self::Input(problems.clone()),
             moorline_render::Error::Cluster(cause) if let Some(cause) = cause.downcast_ref::<ApiError>() => {
                 Self::Capabilities(cause.clone())
+            }
+            moorline_render::Error::Read(cause)
+                if let Some(cause) = cause.downcast_ref::<moorline_engine::Error>() =>
+            {
+                Self::Read(cause.clone().into())
             }
             _ => Self::Usage(error.to_string()),
         }

@@ -5,11 +5,11 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use moorline_engine::{App, Cluster, DryRun, Object, Options, Run};
+use moorline_engine::{App, Charts, Cluster, DryRun, Found, Object, ObjectId, Options, Run, Survey};
 use moorline_manifest::Problem;
-use moorline_render::{self as render, Capabilities, Inputs, Source};
+use moorline_render::{self as render, Answer, Capabilities, Input, Inputs, Query, Source};
 
-use crate::Spec;
+use crate::{Spec, release::Succession};
 
 /// What is done with an app. The five cases are the engine's five kinds of run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,7 @@ pub struct Launch {
     app: App,
     sources: Vec<Source>,
     settings: Defaults,
+    forces_revision: bool,
 }
 
 /// An app's objects.
@@ -65,10 +66,23 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// What their author should hear of.
     pub notices: Vec<Problem>,
+    /// What the source has but no run is to apply.
+    pub left_out: Vec<ObjectId>,
+    /// How the charts were rendered.
+    pub charts: Charts,
+    /// Whether a chart has read objects of the cluster.
+    pub has_read_cluster: bool,
     /// The files from which they were made.
     pub inputs: Inputs,
     /// Whether another render could give other objects.
     pub basis: Basis,
+}
+
+/// Of a render that has seen no cluster.
+impl From<render::Rendered> for Rendered {
+    fn from(render::Rendered { objects, notices, left_out, inputs, .. }: render::Rendered) -> Self {
+        Self { objects, notices, left_out, inputs, ..Self::default() }
+    }
 }
 
 /// What the objects owe to a cluster's version and types, as those of a chart may.
@@ -92,7 +106,7 @@ impl Launch {
         settings.render.namespace.clone_from(&settings.options.namespace);
         let kustomizations = spec.kustomize.iter().cloned().map(Source::Kustomization);
         let sources = spec.paths.iter().map(Source::from_argument).chain(kustomizations).collect();
-        Self { app, sources, settings }
+        Self { app, sources, settings, forces_revision: spec.upgrade }
     }
 
     /// The options of the run, for what only its front end knows.
@@ -102,6 +116,18 @@ impl Launch {
 
     /// Renders for `cluster`, which is asked only if the input turns out to depend on it.
     pub async fn render(&self, cluster: Option<&Cluster>) -> Result<Rendered, render::Error> {
+        self.render_from(&self.sources, self.settings.render.clone(), cluster).await
+    }
+
+    /// The same for a front end that has sources and options of its own.
+    pub async fn render_from(
+        &self,
+        sources: &[Source],
+        mut options: render::Options,
+        cluster: Option<&Cluster>,
+    ) -> Result<Rendered, render::Error> {
+        let survey =
+            cluster.map(|cluster| Arc::new(cluster.survey(self.app.clone(), self.settings.options.clone())));
         let (cluster, kube_version) = (cluster.cloned(), self.settings.kube_version.clone());
         let basis = if cluster.is_some() { Basis::Asked } else { Basis::Assumed };
         let can_answer = cluster.is_some() || kube_version.is_some();
@@ -115,18 +141,41 @@ impl Launch {
             cluster.capabilities().await.map(|live| Capabilities::new(live.version, live.api_versions))
         };
 
-        let mut options = self.settings.render.clone();
-        options.cluster = can_answer.then(|| render::Cluster::ask(answer));
-        let rendered = render::render(&self.sources, &options).await?;
+        options.cluster =
+            can_answer.then(|| render::Cluster::ask(answer)).map(|asked| match survey.clone() {
+                Some(survey) => asked.reading(move |query| read(Arc::clone(&survey), query)),
+                None => asked,
+            });
+        let (input, is_forced) = (Input::read(sources, &options).await?, self.forces_revision);
+        let (rendered, mut charts) = match survey.filter(|_| input.has_chart()) {
+            Some(survey) => {
+                Box::pin(Succession { input: &input, survey: &survey, options: &options, is_forced }.render())
+                    .await?
+            }
+            None => (input.into_rendered().await?, Charts::default()),
+        };
+        let render::Rendered { objects, notices, left_out, inputs, charts: remarks, .. } = rendered;
+        (charts.notes, charts.secrets) = (remarks.notes, remarks.secrets);
+        charts.is_new = is_forced.then_some(true).or(charts.is_new);
         // Standard input can be read only once.
-        let is_settled = !matters.load(Ordering::Relaxed) || self.sources.contains(&Source::Stdin);
+        let is_settled = !matters.load(Ordering::Relaxed) || sources.contains(&Source::Stdin);
         let basis = if is_settled { Basis::Settled } else { basis };
-        Ok(Rendered { objects: rendered.objects, notices: rendered.notices, inputs: rendered.inputs, basis })
+        Ok(Rendered {
+            objects,
+            notices,
+            left_out,
+            charts,
+            has_read_cluster: remarks.has_read_cluster,
+            inputs,
+            basis,
+        })
     }
 
-    /// Starts the run. A goal that [renders](Goal::renders) nothing ignores `objects`.
-    pub fn start(self, goal: Goal, cluster: &Cluster, objects: Vec<Object>) -> Run {
-        let Self { app, settings: Defaults { options, .. }, .. } = self;
+    /// Starts the run. A goal that [renders](Goal::renders) nothing takes the default for `rendered`.
+    pub fn start(self, goal: Goal, cluster: &Cluster, rendered: Rendered) -> Run {
+        let Self { app, settings: Defaults { mut options, .. }, .. } = self;
+        let Rendered { objects, left_out, charts, .. } = rendered;
+        (options.left_out, options.charts) = (left_out, charts);
         match goal {
             Goal::Apply => cluster.apply(app, objects, options),
             Goal::Preview(dry_run) => cluster.preview(app, objects, dry_run, options),
@@ -135,4 +184,12 @@ impl Launch {
             Goal::Status => cluster.status(app, options),
         }
     }
+}
+
+async fn read(survey: Arc<Survey>, query: Query) -> Result<Answer, moorline_engine::Error> {
+    Ok(match survey.look_up(&query.api_version, &query.kind, &query.namespace, &query.name).await? {
+        Found::Value(value) => Answer::Found(value.into()),
+        Found::Nothing => Answer::Absent,
+        Found::Denied(why) => Answer::Denied(why),
+    })
 }

@@ -21,7 +21,7 @@
 //!
 //! let launch = Launch::new(App::new("moorline", "shop")?, &spec, Defaults::default());
 //! let rendered = launch.render(Some(&cluster)).await?;
-//! let report = launch.start(Goal::Apply, &cluster, rendered.objects).finish().await;
+//! let report = launch.start(Goal::Apply, &cluster, rendered).finish().await;
 //! assert_eq!(report.into_result()?.created, 1);
 //! # Ok(())
 //! # }
@@ -30,7 +30,9 @@
 pub mod annotations;
 mod clusters;
 mod error;
+mod import_check;
 mod launch;
+mod release;
 mod spec;
 mod syntax;
 

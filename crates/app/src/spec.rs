@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
 use indexmap::IndexMap;
 use moorline_engine::{Allow, Budget, Import, Options, Prunable, Recheck, Rules, Validation};
 use moorline_manifest::Selector;
-use moorline_render::{HelmVersion, Values};
+use moorline_render::{HelmVersion, Patch, Values};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -52,7 +52,7 @@ pub struct Spec {
 
     // The rendering.
     /// The name of a chart's release, if it is not the app's.
-    #[serde(skip)]
+    #[serde(rename = "releaseName")]
     pub release: Option<String>,
     /// Label selectors. An object that matches any is left out.
     #[serde(default, deserialize_with = "syntax::each")]
@@ -94,6 +94,19 @@ pub struct Spec {
     #[serde(default, deserialize_with = "syntax::one")]
     #[schemars(with = "u8", extend("enum" = [3, 4]))]
     pub helm: Option<HelmVersion>,
+    /// Leave out what a chart has in `crds/`.
+    #[serde(default)]
+    pub skip_crds: bool,
+    /// What a chart takes for served, beside what the cluster serves.
+    #[serde(default)]
+    pub api_versions: Vec<String>,
+    /// Patches on what the app's one chart makes, as in a kustomization.
+    #[serde(default)]
+    #[schemars(schema_with = "patches")]
+    pub patches: Vec<Patch>,
+    /// Make the charts' next revision, and run the hooks, even if nothing has changed.
+    #[serde(skip)]
+    pub upgrade: bool,
     /// What to do about fields that the schema does not declare.
     #[serde(default, deserialize_with = "syntax::validation")]
     #[schemars(with = "String", extend("enum" = ["strict", "warn"]))]
@@ -112,6 +125,8 @@ pub struct Spec {
     pub stable_for: Option<Duration>,
     /// On the command line, show the last lines of a crashed container's log.
     pub logs: Option<bool>,
+    /// Run the hooks.
+    pub hooks: Option<bool>,
     /// Delete the objects that left the input.
     pub prune: Option<bool>,
     /// The kinds that may be pruned, in place of the front end's.
@@ -186,6 +201,11 @@ impl Spec {
             set_file,
             set_arguments,
             helm,
+            skip_crds,
+            api_versions,
+            patches,
+            upgrade,
+            hooks,
             validate,
             timeout,
             wait,
@@ -211,6 +231,8 @@ impl Spec {
         append(&mut self.set_json, set_json);
         append(&mut self.set_file, set_file);
         self.set_arguments.extend(set_arguments);
+        self.api_versions.extend(api_versions);
+        self.patches.extend(patches);
         self.allow.extend(allow);
         self.import.extend(import);
         self.readiness.extend(readiness);
@@ -218,6 +240,9 @@ impl Spec {
         self.create_namespace |= create_namespace;
         self.envsubst |= envsubst;
         self.full |= full;
+        self.skip_crds |= skip_crds;
+        self.upgrade |= upgrade;
+        self.hooks = hooks.or(self.hooks);
         self.release = release.or(self.release.take());
         self.helm = helm.or(self.helm);
         self.validate = validate.or(self.validate);
@@ -271,6 +296,11 @@ impl Spec {
             set_file,
             set_arguments,
             helm,
+            skip_crds,
+            api_versions,
+            patches,
+            upgrade: _,
+            hooks,
             validate,
             timeout,
             wait,
@@ -299,6 +329,9 @@ impl Spec {
         render.values.extend(set_file.into_iter().map(|(path, file)| Values::SetFile(path, file)));
         render.values.extend(set_arguments);
         render.helm = helm.or(render.helm);
+        render.skip_crds |= skip_crds;
+        render.api_versions.extend(api_versions);
+        render.patches.extend(patches);
         render.lenient |= validate == Some(Validation::Warn);
 
         options.namespace = namespace.unwrap_or(options.namespace);
@@ -309,6 +342,7 @@ impl Spec {
         options.stable_for = stable_for.unwrap_or(options.stable_for);
         // Only the front end knows whether a log would be stored.
         options.logs &= logs != Some(false);
+        options.hooks = hooks.unwrap_or(options.hooks);
         options.prune = prune.unwrap_or(options.prune);
         options.prunable = prunable.unwrap_or(options.prunable);
         options.recheck = if full { Recheck::Apply } else { options.recheck };
@@ -322,7 +356,8 @@ impl Spec {
     /// Every file and directory that the app names.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let lists = [&mut self.paths, &mut self.kustomize, &mut self.vars, &mut self.values];
-        lists.into_iter().flatten().chain(self.set_file.values_mut())
+        let patches = self.patches.iter_mut().flat_map(|patch| &mut patch.path);
+        lists.into_iter().flatten().chain(self.set_file.values_mut()).chain(patches)
     }
 }
 
@@ -349,6 +384,12 @@ impl fmt::Display for KubeconfigSecret {
 
 fn scalars(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}})
+}
+
+fn patches(_: &mut SchemaGenerator) -> Schema {
+    let (text, map) = (json_schema!({"type": "string"}), json_schema!({"type": "object"}));
+    let properties = BTreeMap::from([("path", &text), ("patch", &text), ("target", &map), ("options", &map)]);
+    json_schema!({"type": "array", "items": {"type": "object", "properties": properties, "additionalProperties": false}})
 }
 
 fn rules(_: &mut SchemaGenerator) -> Schema {

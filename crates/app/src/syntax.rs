@@ -41,6 +41,7 @@ pub fn project_key(setting: &Setting) -> Option<String> {
         Setting::CreateNamespace => "`createNamespace: true`".to_owned(),
         Setting::Allow(exception) => format!("`allow: [{exception}]`"),
         Setting::MaxPrune(count) => format!("`maxPrune: {count}`"),
+        Setting::Values => "`values`".to_owned(),
         Setting::HelmVersion => "`helm: 3` or `helm: 4`".to_owned(),
         _ => return None,
     })

@@ -161,6 +161,7 @@ impl From<&moorline_engine::Error> for Error {
             Crashed(_) => Self::new(exit, error)
                 .help("it is safe to run the same command again; please report this message"),
             Declined => Self::new(exit, error).help("to apply without deleting anything, add --no-prune"),
+            Outdated => Self::new(exit, error).help("nothing was written; run the same command again"),
             Superseded => {
                 Self::new(exit, error).help("let that run finish, and run this one again if need be")
             }

@@ -46,16 +46,17 @@ pub use cluster::{
     Cluster, connect,
     discovery::{Capabilities, ServedType},
 };
-pub use commands::{Drift, Drifted, Migration, Run, Stopper};
+pub use commands::{Drift, Drifted, Found, Migration, Run, Stopper, Survey};
 pub use moorline_manifest::{GroupKind, Object, ObjectId, Origin};
 pub use moorline_plan::{
-    APP_LABEL, Action, App, Diff, FieldChange, InvalidApp, Phase, Problem, Siblings,
+    APP_LABEL, Action, App, Diff, FieldChange, InvalidApp, Phase, Problem, Release, Siblings,
     guard::{Allow, Budget, Fate, Guard, InvalidAllow, InvalidBudget, Prunable, Refusal},
 };
 pub use moorline_status::{Readiness, Rules};
 pub use record::inventory::AppSummary;
 pub use terms::{
     api_error::ApiError,
+    charts::{Charts, HelmRelease, Past},
     error::{Error, ErrorKind},
     event::{Event, Failure, Log, Plan, Question, Removal, Step},
     import::Import,

@@ -34,7 +34,7 @@ mod syntax;
 pub mod unicode;
 mod value;
 
-pub use chance::Chance;
+pub use chance::{Chance, MadeUp, Rolls};
 pub use error::{Error, ErrorKind, Result};
 pub use format::shortest_float;
 pub use function::{Call, Function, Functions, Param};

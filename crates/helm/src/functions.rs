@@ -6,10 +6,10 @@ use bstr::ByteSlice;
 use moorline_gotemplate::{
     Call, Error, ErrorKind, Function, Functions, Host, Map, Meter,
     Param::{Any, Text},
-    Result, Value, unicode,
+    Result, Value, json, unicode,
 };
 
-use crate::{Major, readers::Readers, toml, yaml};
+use crate::{Lookup, Major, Query, readers::Readers, toml, yaml};
 
 /// What Go prints for nil, and Helm then erases.
 pub(crate) const NO_VALUE: &str = "<no value>";
@@ -67,12 +67,25 @@ pub(crate) struct Surroundings {
     pub(crate) helm: Major,
     pub(crate) values: Map,
     pub(crate) readers: Readers,
+    pub(crate) lookup: Option<Lookup>,
+}
+
+impl Surroundings {
+    fn look_up(&self, call: Call<'_>) -> Result<Value> {
+        let [api_version, kind, namespace, name] =
+            [0, 1, 2, 3].map(|index| unicode::lossy(call.text(index)).into());
+        let query = Query { api_version, kind, namespace, name };
+        match self.lookup.as_ref().map_or(Ok(None), |lookup| lookup(&query)).map_err(Error::invalid)? {
+            Some(found) => json::import_object(&found, call.meter()),
+            None => Ok(Map::default().into()),
+        }
+    }
 }
 
 impl Host for Surroundings {
     fn call(&self, call: Call<'_>) -> Result<Value> {
         match call.name() {
-            "lookup" => Ok(Map::default().into()),
+            "lookup" => self.look_up(call),
             name if name.starts_with("from") => self.readers.call(call),
             name => match toml::write(call.any(0), self.helm, call.meter()) {
                 Err(error) if name == "toToml" && error.kind() == ErrorKind::Invalid => {

@@ -35,9 +35,10 @@ mod values;
 mod yaml;
 
 pub use chart::{Chart, Files, Ignore};
+pub use context::api_versions_of;
 pub use error::{Error, ErrorKind};
 pub use functions::function_names;
-pub use moorline_gotemplate::Chance;
+pub use moorline_gotemplate::{Chance, MadeUp, Rolls};
 pub use render::Rendering;
-pub use request::{Major, Release, Request};
+pub use request::{Lookup, Major, Query, Release, Request};
 pub use values::{Set, Values};

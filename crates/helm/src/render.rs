@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use moorline_gotemplate::{Map, Meter, Namespace, Run};
-use moorline_manifest::{Findings, Object, Problem, Problems, decode, parallel};
+use moorline_manifest::{Findings, Object, ObjectId, Problem, Problems};
 
 use crate::{
-    Chance, Chart, ErrorKind, Request,
+    Chance, Chart, ErrorKind, MadeUp, Request, Rolls,
     chart::{is_in_range, within},
     context::{self, Job, KubeVersion},
     error::{Error, Result},
-    functions::{FUNCTIONS, Surroundings},
+    functions::{FUNCTIONS, NO_VALUE, Surroundings},
     manifests::{self, Manifest},
     readers::Readers,
     values::{self, Node, Rules, table_at},
@@ -20,13 +20,17 @@ use crate::{
 const MAX_RELEASE_NAME: usize = 53;
 
 /// What a chart gives.
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Rendering {
     /// Those of `crds/`, then the others by kind, then the hooks. Or else why the output is no objects.
     pub objects: Findings<Object>,
-    /// Whether a template used chance or the clock, so that another render could differ.
-    pub has_made_up: bool,
+    /// What `crds/` holds, if the request skips that.
+    pub skipped: Vec<ObjectId>,
+    /// The text of `NOTES.txt`, which may hold any value.
+    pub notes: String,
+    /// What the templates made up.
+    pub made_up: MadeUp,
 }
 
 impl Chart {
@@ -45,14 +49,18 @@ impl Chart {
         // Templates change the values, so each pass has its own.
         let values =
             || rules.coalesce(&root, &given).map_err(|error| Error::of_template(&error, &self.origin));
-        let pass = |values: Map, chance, wording| {
-            let jobs = context::jobs(&root, &values, context::capabilities(&kube_version, request), request);
-            run(
-                &jobs,
-                &Surroundings { helm: request.helm, values, readers: Readers::new(wording) },
-                chance,
-                &meter,
-            )
+        let crds = root.all().into_iter().map(|node| node.chart.crds());
+        let (mut objects, skipped): (Findings<_>, _) = match request.skips_crds {
+            true => {
+                (Findings::default(), crds.flat_map(|crds| &crds.items).map(|crd| crd.id().clone()).collect())
+            }
+            false => (crds.cloned().collect(), Vec::new()),
+        };
+        let pass = |values: Map, rolls, wording| {
+            let capabilities = context::capabilities(&kube_version, request, &objects.items);
+            let jobs = context::jobs(&root, &values, capabilities, request);
+            let (readers, lookup) = (Readers::new(wording), request.lookup.clone());
+            run(&jobs, &Surroundings { helm: request.helm, values, readers, lookup }, rolls, &meter)
         };
 
         let first_values = values()?;
@@ -60,11 +68,12 @@ impl Chart {
         notices.extend(
             self.metadata.is_deprecated.then(|| Problem::new(self.origin.clone(), "the chart is deprecated")),
         );
-        let Pass { manifests, has_made_up, has_used_wording } =
-            pass(first_values, request.chance, "the text is not valid")?;
+        let Pass { manifests, notes, made_up, has_used_wording } =
+            pass(first_values, request.rolls.clone(), "the text is not valid")?;
         if has_used_wording {
             // If other words change nothing, neither would Go's.
-            let (one, other) = (pass(values()?, Chance::Fixed, "a")?, pass(values()?, Chance::Fixed, "b c")?);
+            let (one, other) =
+                (pass(values()?, Chance::Fixed.into(), "a")?, pass(values()?, Chance::Fixed.into(), "b c")?);
             let files =
                 one.manifests.iter().zip(&other.manifests).find(|(one, other)| one.text != other.text);
             if files.is_some() || one.manifests.len() != other.manifests.len() {
@@ -75,18 +84,9 @@ impl Chart {
         }
         // Helm lets the last of two equal keys win, and charts rely on it.
         let reader = request.reader.clone().last_key_wins(true);
-        let charts: Vec<_> = root.all().into_iter().map(|node| node.chart).collect();
-        let crds: Vec<_> =
-            charts.iter().flat_map(|chart| chart.crds().map(move |file| (chart, file))).collect();
-        let crds = parallel::map(&crds, |(chart, file)| {
-            let origin = within(&chart.origin, &file.path);
-            decode(&file.content, &origin)
-                .map_or_else(Findings::from, |text| reader.objects(text + "\n", &origin))
-        });
-        let mut objects: Findings<_> =
-            crds.into_iter().chain([manifests::objects(&manifests, request.helm, &reader)]).collect();
+        objects.append(manifests::objects(&manifests, request.helm, &reader));
         objects.notices.splice(..0, notices);
-        Ok(Rendering { objects, has_made_up })
+        Ok(Rendering { objects, skipped, notes, made_up })
     }
 
     /// What Helm checks before it installs a chart.
@@ -151,18 +151,19 @@ fn check_schemas(root: &Node<'_>, values: &Map, request: &Request) -> Result<Vec
 struct Pass {
     /// In the order of their files' names.
     manifests: Vec<Manifest>,
-    has_made_up: bool,
+    notes: String,
+    made_up: MadeUp,
     has_used_wording: bool,
 }
 
-fn run(jobs: &[Job<'_>], host: &Surroundings, chance: Chance, meter: &Meter) -> Result<Pass> {
+fn run(jobs: &[Job<'_>], host: &Surroundings, rolls: Rolls, meter: &Meter) -> Result<Pass> {
     let mut namespace = Namespace::default();
     for Job { name, template, .. } in jobs {
         namespace
             .add(name, template.parsed()?)
             .map_err(|error| Error::of_template(&error, &template.origin))?;
     }
-    let run = Run::new(&namespace, &FUNCTIONS, meter).with_host(host).with_chance(chance);
+    let run = Run::new(&namespace, &FUNCTIONS, meter).with_host(host).with_rolls(rolls);
     let mut outputs = Vec::new();
     for job in jobs.iter().filter(|job| !job.template.is_partial()) {
         let output = run
@@ -171,13 +172,17 @@ fn run(jobs: &[Job<'_>], host: &Surroundings, chance: Chance, meter: &Meter) -> 
         outputs.push((job, output));
     }
     outputs.sort_by_key(|(job, _)| &job.name);
+    // Helm shows no subchart's notes.
+    let notes = outputs.iter().find(|(job, _)| job.name.split('/').skip(1).eq(["templates", "NOTES.txt"]));
+    let notes = notes.map(|(_, output)| String::from_utf8_lossy(output.text()).replace(NO_VALUE, ""));
     let mut manifests = Vec::new();
     for (job, output) in outputs.into_iter().filter(|(job, _)| !job.name.ends_with("NOTES.txt")) {
         manifests::split(output, &job.template.origin, host.helm, &mut manifests)?;
     }
     Ok(Pass {
         manifests,
-        has_made_up: run.has_made_up(),
+        notes: notes.unwrap_or_default(),
+        made_up: run.made_up(),
         has_used_wording: host.readers.has_used_wording.get(),
     })
 }

@@ -8,8 +8,9 @@ use std::{
 };
 
 use moorline_manifest::Reader;
+use serde_json::Value;
 
-use crate::{Chance, Values};
+use crate::{Rolls, Values};
 
 /// Which Helm to render as. The two differ in nulls, in `.Chart`, and in a few details more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +55,27 @@ pub struct Release {
     pub name: String,
     /// Its namespace.
     pub namespace: String,
+    /// Counts the installs and upgrades, from 1.
+    pub revision: u32,
+    /// Whether it was installed before.
+    pub is_upgrade: bool,
 }
+
+/// The four arguments of `lookup`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    /// Such as `apps/v1`.
+    pub api_version: String,
+    /// Such as `Deployment`.
+    pub kind: String,
+    /// Empty for all namespaces, or for none.
+    pub namespace: String,
+    /// Empty for a list.
+    pub name: String,
+}
+
+/// Answers `lookup` with an object, a list or nothing. An error is a reason, in words for the user.
+pub type Lookup = Arc<dyn Fn(&Query) -> Result<Option<Arc<Value>>, String> + Send + Sync>;
 
 /// The settings of one render. It has no `Debug` form, since values are often secret.
 #[derive(Clone)]
@@ -68,12 +89,18 @@ pub struct Request {
     pub values: Vec<Values>,
     /// The version of Kubernetes, in place of Helm's default.
     pub kube_version: Option<String>,
-    /// What the cluster serves beyond what Helm takes for granted.
+    /// What the cluster serves.
     pub api_versions: Vec<String>,
+    /// Whether that is all, but for what `crds/` adds. Otherwise it adds to what Helm takes for granted.
+    pub is_cluster_known: bool,
+    /// Without it, `lookup` finds nothing.
+    pub lookup: Option<Lookup>,
+    /// Leaves out the objects of `crds/`.
+    pub skips_crds: bool,
     /// Makes notices of what `values.schema.json` finds, and no errors.
     pub is_schema_advisory: bool,
     /// Where random values and the time come from.
-    pub chance: Chance,
+    pub rolls: Rolls,
     /// Reads what the templates make, within its limits.
     pub reader: Reader,
     /// How long the render may take.
@@ -86,12 +113,20 @@ impl Default for Request {
     fn default() -> Self {
         Self {
             helm: Major::default(),
-            release: Release { name: "release-name".into(), namespace: "default".into() },
+            release: Release {
+                name: "release-name".into(),
+                namespace: "default".into(),
+                revision: 1,
+                is_upgrade: false,
+            },
             values: Vec::new(),
             kube_version: None,
             api_versions: Vec::new(),
+            is_cluster_known: false,
+            lookup: None,
+            skips_crds: false,
             is_schema_advisory: false,
-            chance: Chance::default(),
+            rolls: Rolls::default(),
             reader: Reader::new(),
             timeout: Duration::from_mins(2),
             is_cancelled: Arc::default(),

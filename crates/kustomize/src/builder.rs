@@ -11,17 +11,19 @@ use crate::{
     config::Config,
     directory::{Directory, Tally},
     error::Result,
+    fields::Fields,
     files::Files,
     hash,
     host::{Host, Local},
     kustomization::Kustomization,
     layer::Layer,
+    patch::Patch,
     provenance::BuildMetadata,
     references,
     resource::Resource,
     resources::Resources,
     vars,
-    yaml::Node,
+    yaml::{Node, Spot},
 };
 
 /// Builds kustomizations. It reads each file once, however many builds share it, so make a new one
@@ -42,6 +44,17 @@ pub struct Built {
     pub inputs: BTreeSet<PathBuf>,
     /// Whether a remote base is named by a branch or tag, and so can change while `inputs` do not.
     pub follows_remote: bool,
+}
+
+/// An entry of `patches` that is in no kustomization.
+#[derive(Clone)]
+pub struct GivenPatch {
+    /// A strategic merge patch or a JSON patch.
+    pub text: String,
+    /// The file that holds the text.
+    pub origin: Origin,
+    /// A map of the other fields, `target` and `options`.
+    pub settings: serde_json::Value,
 }
 
 impl Builder {
@@ -65,15 +78,37 @@ impl Builder {
         let mut resources = finish(Layer::default().apply(kustomization, &directory, metadata)?)?;
         order.sort(&mut resources);
         resources.iter_mut().for_each(|resource| metadata.settle(resource));
-        let nodes: Vec<_> = resources.into_iter().map(|resource| resource.node).collect();
-        let values = parallel::map(&nodes, Node::to_json);
-        let document = |(node, value): (Node, Result<_>)| {
-            let (value, origin) = (value?, Origin::from(&node));
-            Ok(Document { value, locator: Locator::from_fn(origin, move |pointer| node.locate(pointer)) })
-        };
-        let documents = nodes.into_iter().zip(values).map(document).collect::<Result<_>>()?;
+        let documents = documents(resources)?;
         Ok(Built { documents, inputs: tally.inputs.take(), follows_remote: tally.follows_remote.get() })
     }
+
+    /// Applies `patches` to what the chart at `path` has made, as a kustomization with nothing but these would.
+    pub fn patch(&self, path: &Path, made: Vec<Document>, patches: &[GivenPatch]) -> Result<Vec<Document>> {
+        let (tally, mut layer) = (Tally::default(), Layer::default());
+        let directory = Directory::top(&self.files, &Local, &tally, path)?;
+        made.into_iter().try_for_each(|document| layer.resources.push(Resource::from_chart(document)?))?;
+        for GivenPatch { text, origin, settings } in patches {
+            let spot = Spot::from(origin).below(1);
+            let mut entry = Node::of_json(settings, &spot);
+            entry.set("patch", Node::string(text.as_str(), &spot));
+            Fields::read(&entry, |fields| Patch::read(fields, &directory))?.run(&mut layer.resources)?;
+        }
+        let mut resources = finish(layer)?;
+        resources
+            .iter_mut()
+            .filter(|resource| resource.is_marked())
+            .for_each(|resource| BuildMetadata::default().settle(resource));
+        documents(resources)
+    }
+}
+
+fn documents(resources: Vec<Resource>) -> Result<Vec<Document>> {
+    let values = parallel::map(&resources, |resource| resource.node.to_json());
+    let document = |(Resource { node, chart, .. }, value): (_, Result<_>)| {
+        let in_files = || Locator::from_fn(Origin::from(&node), move |pointer| node.locate(pointer));
+        Ok(Document { value: value?, locator: chart.map_or_else(in_files, |chart| *chart) })
+    };
+    resources.into_iter().zip(values).map(document).collect()
 }
 
 fn finish(Layer { resources, config, vars }: Layer) -> Result<Vec<Resource>> {

@@ -1,7 +1,7 @@
 //! The directory of a kustomization, and what may be reached from it.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeSet,
     io,
     path::{Path, PathBuf},
@@ -9,7 +9,10 @@ use std::{
     sync::Arc,
 };
 
+use moorline_manifest::Document;
+
 use crate::{
+    Chart,
     error::{Error, ErrorKind, Result},
     fields::Text,
     files::{self, File, Files, join},
@@ -51,6 +54,8 @@ pub(crate) struct Directory<'a> {
     shown: PathBuf,
     checkout: Option<Rc<Checkout>>,
     pub(crate) provenance: Provenance,
+    /// That of its kustomization, which is also that of the charts in and below it.
+    pub(crate) namespace: OnceCell<String>,
 }
 
 /// What an entry of `resources` names.
@@ -73,6 +78,7 @@ impl<'a> Directory<'a> {
             shown: join(shown, ""),
             checkout: None,
             provenance: Provenance::default(),
+            namespace: OnceCell::new(),
         };
         let entry = Text { value: name.into(), spot: top.named_at.clone() };
         let absolute = std::path::absolute(path).map_err(|error| unreadable(&entry, error))?;
@@ -106,6 +112,28 @@ impl<'a> Directory<'a> {
         self.read(&self.resolve(&join(&self.real, &entry.value), entry)?, entry)
     }
 
+    /// Whether there is anything at `path`.
+    pub(crate) fn has(&self, path: &str) -> bool {
+        let entry = Text { value: path.to_owned(), spot: self.named_at.clone() };
+        self.depend_on(join(&self.real, path));
+        self.resolve(&join(&self.real, path), &entry).is_ok()
+    }
+
+    /// The real path of a directory on all of whose files the build depends.
+    pub(crate) fn subdirectory(&self, entry: &Text) -> Result<PathBuf> {
+        self.resolve(&join(&self.real, &entry.value), entry).inspect(|real| self.depend_on(real.clone()))
+    }
+
+    pub(crate) fn nearest_namespace(&self) -> Option<String> {
+        self.ancestors().find_map(|directory| directory.namespace.get().cloned())
+    }
+
+    pub(crate) fn inflate(&self, chart: &Chart, at: &Spot) -> Result<Vec<Document>> {
+        let inflated =
+            self.host.inflate(chart).ok_or_else(|| Error::unsupported(at, "the field helmCharts"))?;
+        inflated.map_err(|reason| Error::invalid(at, reason))
+    }
+
     /// Tells a file from a base, and reads the file.
     pub(crate) fn look_up(&self, entry: &Text) -> Result<Named> {
         let path = join(&self.real, &entry.value);
@@ -130,6 +158,7 @@ impl<'a> Directory<'a> {
             shown: join(&self.shown, &entry.value),
             checkout: self.checkout.clone(),
             provenance: self.provenance.below(&entry.value),
+            namespace: OnceCell::new(),
             ..*self
         };
         let path = match Location::parse(&entry.value) {

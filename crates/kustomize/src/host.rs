@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Repository;
+use moorline_manifest::Document;
+
+use crate::{Chart, Repository};
 
 /// Decides what a build may read, and gets remote bases for it. By default it may read any local file,
 /// and nothing remote. An error is a reason, in words for the user.
@@ -26,6 +28,11 @@ pub trait Host {
     /// A directory that holds the repository's files, and stays as it is while the builder lives.
     fn checkout(&self, _repository: &Repository) -> Result<PathBuf, String> {
         Err("remote bases are switched off".into())
+    }
+
+    /// What `helm template` makes of an entry of `helmCharts`. Nothing if the host renders no charts.
+    fn inflate(&self, _chart: &Chart) -> Option<Result<Vec<Document>, String>> {
+        None
     }
 }
 

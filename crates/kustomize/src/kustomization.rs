@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::{
+    charts::Inflation,
     config::{self, Config, FieldSpec, FieldSpecs},
     directory::Directory,
     error::{Error, Result},
@@ -26,6 +27,7 @@ pub(crate) struct Kustomization {
     pub(crate) configurations: Vec<Text>,
     pub(crate) crds: Vec<Text>,
     pub(crate) generators: Vec<Generator>,
+    pub(crate) charts: Vec<Inflation>,
     pub(crate) generator_plugins: Vec<Text>,
     pub(crate) edits: Edits,
     pub(crate) transformer_plugins: Vec<Text>,
@@ -38,7 +40,7 @@ pub(crate) struct Kustomization {
 pub(crate) struct Edits {
     merge_patches: Vec<Text>,
     patches: Vec<Patch>,
-    namespace: Option<Text>,
+    pub(crate) namespace: Option<Text>,
     prefix: Option<Text>,
     suffix: Option<Text>,
     labels: Vec<Labels>,
@@ -84,11 +86,11 @@ impl Kustomization {
                 fields.pairs("annotations")?,
             ))
         })?;
-        fields.nested("helmGlobals", |fields| {
-            Ok((fields.string("chartHome")?, fields.string("configHome")?))
-        })?;
+        let home = fields
+            .nested("helmGlobals", |fields| fields.string("configHome").and(fields.text("chartHome")))?;
+        let home = home.flatten().map_or_else(|| "charts".to_owned(), |home| home.value);
         // These are fine as long as they ask for nothing.
-        for unsupported in ["helmCharts", "helmChartInflationGenerator", "validators", "openapi"] {
+        for unsupported in ["helmChartInflationGenerator", "validators", "openapi"] {
             if let Some(node) = fields.take(unsupported).filter(|node| !node.is_empty()) {
                 return Err(Error::unsupported(node, format_args!("the field {unsupported}")));
             }
@@ -102,6 +104,7 @@ impl Kustomization {
             configurations: fields.texts("configurations")?,
             crds: fields.texts("crds")?,
             generators: generators(fields)?,
+            charts: fields.list("helmCharts", |fields| Inflation::read(fields, &home, directory))?,
             generator_plugins: fields.texts("generators")?,
             edits: Edits::read(fields, directory)?,
             transformer_plugins: fields.texts("transformers")?,

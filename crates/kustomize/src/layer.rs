@@ -41,12 +41,23 @@ impl Layer {
         directory: &Directory,
         metadata: BuildMetadata,
     ) -> Result<Self> {
+        if let Some(namespace) = &own.edits.namespace {
+            directory.namespace.get_or_init(|| namespace.value.clone());
+        }
         self.gather(&own.resources, directory, metadata)?;
         self.configure(&own, directory)?;
 
         for generator in &own.generators {
             let origin = || own.provenance.configuring(&format!("{}Generator", generator.kind), "", "");
             self.generate(generator, directory, metadata, origin)?;
+        }
+        for chart in &own.charts {
+            for mut object in chart.objects(directory)? {
+                metadata.note_origin(&mut object, || {
+                    own.provenance.configuring("HelmChartInflationGenerator", "", "")
+                })?;
+                self.resources.push(object)?;
+            }
         }
         for plugin in plugins::load(&own.generator_plugins, &own.provenance, directory, metadata)? {
             self.generate(&plugin.generator()?, directory, metadata, || plugin.provenance())?;

@@ -13,6 +13,7 @@
 //! ```
 
 mod builder;
+mod charts;
 mod config;
 mod directory;
 mod error;
@@ -38,7 +39,8 @@ mod transform;
 mod vars;
 mod yaml;
 
-pub use builder::{Builder, Built};
+pub use builder::{Builder, Built, GivenPatch};
+pub use charts::Chart;
 pub use directory::FILE_NAMES;
 pub use error::{Error, ErrorKind};
 pub use host::Host;

@@ -2,6 +2,8 @@
 
 use std::{collections::VecDeque, num::NonZeroU32, sync::Arc};
 
+use moorline_manifest::{Document, Locator};
+
 use crate::{
     config::{Create, FieldSpecs, Visitor},
     error::{Error, Result},
@@ -40,6 +42,8 @@ pub(crate) struct Resource {
     pub(crate) vars: Vec<String>,
     /// Known only if `buildMetadata` asks for it.
     pub(crate) provenance: Option<Arc<Provenance>>,
+    /// Where a chart wrote it, if one did.
+    pub(crate) chart: Option<Box<Locator>>,
     /// How many groups of linked scalars it has been given.
     links: u32,
     /// As last measured.
@@ -69,8 +73,15 @@ impl Resource {
             past: Past::default(),
             vars: Vec::new(),
             provenance: None,
+            chart: None,
             links: 0,
         }
+    }
+
+    pub(crate) fn from_chart(Document { value, locator }: Document) -> Result<Self> {
+        let resource = Self::new(Node::of_json(&value, &locator.origin().into()));
+        resource.check().and_then(|()| resource.check_annotations())?;
+        Ok(Self { chart: Some(locator.into()), ..resource })
     }
 
     /// The objects in the documents of a file, with those in lists last.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{InvalidObject, Locator, Meta, ObjectId, Origin, Problem, Problems, field::text, shape};
+use crate::{InvalidObject, Locator, Meta, ObjectId, Origin, Problem, Problems, field::text, hook, shape};
 
 /// A Kubernetes object of any kind that has a type and a name, with the place where it was written.
 #[derive(Clone)]
@@ -16,7 +16,10 @@ pub struct Object {
 
 impl Object {
     /// Checks that `value` has the type and the metadata of a Kubernetes object.
-    pub fn new(value: Value, origin: Origin) -> Result<Self, InvalidObject> {
+    ///
+    /// A hook with a `generateName` gets a name.
+    pub fn new(mut value: Value, origin: Origin) -> Result<Self, InvalidObject> {
+        hook::give_name(&mut value);
         match shape::faults(&value).into_iter().next() {
             Some(fault) => Err(fault),
             None => Ok(Self { id: ObjectId::of(&value), value, locator: origin.into() }),
@@ -24,7 +27,8 @@ impl Object {
     }
 
     /// Like [`Object::new`], for a value whose fields have known lines. Reports every fault.
-    pub fn located(value: Value, locator: Locator) -> Result<Self, Problems> {
+    pub fn located(mut value: Value, locator: Locator) -> Result<Self, Problems> {
+        hook::give_name(&mut value);
         let faults = shape::faults(&value);
         if faults.is_empty() {
             return Ok(Self { id: ObjectId::of(&value), value, locator });

@@ -23,6 +23,8 @@ pub enum Setting {
     MaxPrune(usize),
     /// Say which Helm to render as.
     HelmVersion,
+    /// Read a file as a chart's values.
+    Values,
 }
 
 /// As on the command line.
@@ -35,6 +37,7 @@ impl fmt::Display for Setting {
             Self::Project => f.write_str("--project"),
             Self::Allow(exception) => write!(f, "--allow {exception}"),
             Self::MaxPrune(count) => write!(f, "--max-prune {count}"),
+            Self::Values => f.write_str("--values"),
             Self::HelmVersion => f.write_str("--helm 3 or --helm 4"),
         }
     }

@@ -7,11 +7,13 @@ use moorline_manifest::{Meta, Object, ObjectId};
 use crate::{Problem, kinds};
 
 /// Whatever holds annotations is an object, and may be a member of some app.
-const ON_OBJECTS: [&str; 8] = [
+const ON_OBJECTS: [&str; 10] = [
     "moorline.dev/envsubst",
     "moorline.dev/failed-when",
     "moorline.dev/generated-fields",
+    "moorline.dev/hook-run",
     "moorline.dev/ignore-fields",
+    "moorline.dev/made-from",
     "moorline.dev/prune",
     "moorline.dev/ready-when",
     "moorline.dev/recreate",

@@ -13,11 +13,15 @@ use crate::{
     APP_LABEL, App, Digest, Hook, Live, Problem,
     app::is_dns_label,
     fields::{nulls, path, set},
+    hook::{WAVE, whole_number},
     kinds::is_workload,
     owner::Place,
 };
 
-const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
+/// Lists the fields that keep their live values, as JSON pointers.
+pub const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
+/// Says for each field that a chart has made up what else went into it, as `POINTER=DIGEST`.
+pub const MADE_FROM: &str = "moorline.dev/made-from";
 const IGNORE_FIELDS: &str = "moorline.dev/ignore-fields";
 const RECREATE: &str = "moorline.dev/recreate";
 pub(crate) const PRUNE: &str = "moorline.dev/prune";
@@ -31,6 +35,7 @@ pub struct Desired {
     object: Object,
     digest: Digest,
     hook: Option<Hook>,
+    wave: i64,
     /// The manifest as it was written, if it has nulls.
     with_nulls: Option<Object>,
 }
@@ -52,7 +57,8 @@ impl Desired {
         if is_workload(&id) || id.type_parts() == ("", "Service") {
             object.edit(nulls::drop_unset);
         }
-        Ok(Self { digest, hook: Hook::of(&object)?, object, with_nulls })
+        let (hook, wave) = (Hook::of(&object)?, whole_number(&object, WAVE)?);
+        Ok(Self { digest, hook, wave, object, with_nulls })
     }
 
     /// The object's identity.
@@ -75,9 +81,14 @@ impl Desired {
         self.digest
     }
 
-    /// How the object runs as a Helm hook, if it is one.
+    /// How the object runs as a hook, if it is one.
     pub fn hook(&self) -> Option<&Hook> {
         self.hook.as_ref()
+    }
+
+    /// Argo CD's sync wave. Objects of a lower one have to be ready first.
+    pub fn wave(&self) -> i64 {
+        self.wave
     }
 
     /// Whether the object may be deleted and made again to change an immutable field.
@@ -88,6 +99,11 @@ impl Desired {
     /// Whether some fields are made up anew by each render.
     pub fn has_generated_fields(&self) -> bool {
         self.object.annotation(GENERATED_FIELDS).is_some()
+    }
+
+    /// Whether a chart has made up some fields, whose values are nowhere but in the live object.
+    pub fn has_made_up_fields(&self) -> bool {
+        self.has_generated_fields() || self.object.annotation(MADE_FROM).is_some()
     }
 
     /// The manifest, with the values that `live` has for its generated fields.
@@ -150,7 +166,7 @@ impl Desired {
     }
 
     /// Whether a live Secret holds our values. True of any other kind, whose digest covers them.
-    pub(crate) fn secret_values_match(&self, app: &App, live: &Live) -> bool {
+    pub fn secret_values_match(&self, app: &App, live: &Live) -> bool {
         let Some(wanted) = self.object.value()["data"].as_object().filter(|_| self.id().is_secret()) else {
             return true;
         };
@@ -193,8 +209,10 @@ fn listed<'a>(object: &'a Object, annotation: &str) -> impl Iterator<Item = &'a 
     path::split_list(object.annotation(annotation).unwrap_or_default())
 }
 
+/// The digest of a manifest, without a Secret's values and without what a chart has made up.
+///
 /// Inventories hold these digests. If one moved for the same manifest, a finished Job would run again.
-fn digest_of(object: &Object) -> Digest {
+pub fn digest_of(object: &Object) -> Digest {
     let mut value = Cow::Borrowed(object.value());
     for pointer in ["/metadata/labels", "/metadata/annotations"] {
         if value.pointer(pointer).is_some_and(nulls::has_any) {
@@ -203,10 +221,15 @@ fn digest_of(object: &Object) -> Digest {
             entries.filter(|(_, entry)| entry.is_null()).for_each(|(_, entry)| *entry = "".into());
         }
     }
-    for pointer in listed(object, GENERATED_FIELDS) {
+    let made_up = listed(object, MADE_FROM).filter_map(|entry| Some(entry.rsplit_once('=')?.0));
+    for pointer in listed(object, GENERATED_FIELDS).chain(made_up) {
         value.to_mut().pointer_mut(pointer).map(Value::take);
     }
     if object.id().is_secret() {
+        value
+            .to_mut()
+            .pointer_mut(&format!("/metadata/annotations/{}", path::escape(MADE_FROM)))
+            .map(Value::take);
         let data = value.to_mut().get_mut("data").and_then(Value::as_object_mut);
         data.into_iter().flatten().for_each(|(_, secret)| *secret = Value::Null);
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    App, Live,
+    App, Live, MADE_FROM, Redactor,
     fields::{BOOKKEEPING, path, set},
     redact::HIDDEN,
 };
@@ -86,13 +86,46 @@ impl Diff {
         }
         Self { object: id.clone(), fields }
     }
+
+    /// Hides values that came from a Secret, and are now in an object of another kind.
+    pub fn scrub(&mut self, redactor: &Redactor) {
+        for FieldChange { path, before, after, .. } in &mut self.fields {
+            *path = redactor.scrub(path);
+            let has_secret = after.as_mut().is_some_and(|after| scrub(after, redactor));
+            match before {
+                // What it replaces is likely the Secret's former value, which nobody knows any more.
+                Some(before) if has_secret => hide(before),
+                Some(before) => drop(scrub(before, redactor)),
+                None => {}
+            }
+        }
+    }
+}
+
+/// Gives whether there was anything to hide.
+fn scrub(value: &mut Value, redactor: &Redactor) -> bool {
+    let (mut open, mut texts) = (vec![value], Vec::new());
+    while let Some(value) = open.pop() {
+        match value {
+            Value::String(text) => texts.push(text),
+            Value::Array(items) => open.extend(items),
+            Value::Object(fields) => open.extend(fields.values_mut()),
+            _ => {}
+        }
+    }
+    // A new CRD has thousands of texts, and one search through all of them is far quicker.
+    let all: String = texts.iter().flat_map(|text| [text.as_str(), "\n"]).collect();
+    let has_secret = redactor.scrub(&all) != all;
+    texts.into_iter().filter(|_| has_secret).for_each(|text| *text = redactor.scrub(text));
+    has_secret
 }
 
 fn comparable(object: &Value) -> Value {
     let mut object = object.clone();
-    let bookkeeping = BOOKKEEPING.map(|key| format!("/metadata/annotations/{}", path::escape(key)));
-    for pointer in UNCOMPARED.into_iter().chain(bookkeeping.iter().map(String::as_str)) {
-        path::remove(&mut object, pointer);
+    let bookkeeping = BOOKKEEPING.into_iter().chain([MADE_FROM]);
+    let bookkeeping = bookkeeping.map(|key| format!("/metadata/annotations/{}", path::escape(key)));
+    for pointer in UNCOMPARED.into_iter().map(String::from).chain(bookkeeping) {
+        path::remove(&mut object, &pointer);
     }
     object
 }

@@ -20,6 +20,13 @@ impl Digest {
     pub fn of(value: &Value) -> Self {
         Self::of_bytes(&serde_json::to_vec(value).unwrap_or_default())
     }
+
+    /// One digest of several, whatever their order.
+    pub fn of_all(digests: impl IntoIterator<Item = Self>) -> Self {
+        let mut digests: Vec<_> = digests.into_iter().map(|digest| digest.to_string()).collect();
+        digests.sort_unstable();
+        Self::of_bytes(digests.concat().as_bytes())
+    }
 }
 
 impl fmt::Display for Digest {

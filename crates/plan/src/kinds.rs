@@ -47,6 +47,16 @@ pub fn runs_once(id: &ObjectId) -> bool {
     matches!(id.type_parts(), ("batch", "Job") | ("", "Pod"))
 }
 
+/// Whether the object is one run of a well-known workflow engine.
+pub(crate) fn is_workflow(id: &ObjectId) -> bool {
+    matches!(id.type_parts(), ("argoproj.io", "Workflow") | ("tekton.dev", "PipelineRun" | "TaskRun"))
+}
+
+/// Whether the kind is known to own claims, or is an operator's and so may.
+pub fn may_own_data(id: &ObjectId) -> bool {
+    id.kind == "StatefulSet" || !is_built_in(id) && !is_workflow(id)
+}
+
 /// Whether Pods may be reading the object.
 pub fn is_pod_config(id: &ObjectId) -> bool {
     matches!(id.type_parts(), ("", "ConfigMap" | "Secret"))

@@ -33,7 +33,7 @@ pub struct Member {
     /// When the server made a Job. A Namespace that is younger is not the one in which it ran.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created: Option<String>,
-    /// A Helm hook, which may come and go.
+    /// A hook, which may come and go.
     #[serde(skip_serializing_if = "Not::not")]
     pub hook: bool,
     /// It was imported, and still carries the marks of this owner.
@@ -59,7 +59,7 @@ impl Member {
         Self { uid: Some(live.uid().to_owned()), imported_from: Some(from), ..Self::default() }
     }
 
-    /// The record of a Helm hook. It gets no UID, since each phase may make it anew.
+    /// The record of a hook. It gets no UID, since each phase may make it anew.
     pub fn hook() -> Self {
         Self { hook: true, ..Self::default() }
     }

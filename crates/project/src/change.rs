@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::{StreamExt, stream};
 use moorline_app::{Defaults, Launch, Rendered};
 use moorline_engine::{App, Object, ObjectId, Options, Siblings};
-use moorline_manifest::{Problem, Problems};
+use moorline_manifest::{Problem, Problems, hook::is_only_for_deletion};
 use moorline_render::{Confinement, Inputs};
 use tokio_util::sync::CancellationToken;
 
@@ -181,7 +181,7 @@ impl Change {
         for ((part, found), place) in self.parts.iter().zip(found).zip(&places) {
             let namespace = part.namespace(found.as_ref());
             siblings.entry(place).or_default().add(&part.app, &part.rendered.objects, namespace);
-            for object in &part.rendered.objects {
+            for object in part.rendered.objects.iter().filter(|object| !is_only_for_deletion(*object)) {
                 let id = placed(object.id(), namespace);
                 let (first, origin) = *claims.entry((place, id)).or_insert((&part.app, object.origin()));
                 if *first != part.app {

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use moorline_engine::App;
 use moorline_manifest::{Origin, Problem, Problems, go_yaml::explain_error};
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use serde_saphyr::{
     MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach, granit_parser::Parser,
@@ -34,6 +34,18 @@ struct ProjectFile {
     apps: IndexMap<String, Spanned<Spec>>,
 }
 
+/// The same file, for the types that YAML gives the values under `set`.
+#[derive(Deserialize)]
+struct Typed {
+    apps: IndexMap<String, TypedApp>,
+}
+
+#[derive(Deserialize)]
+struct TypedApp {
+    #[serde(default)]
+    set: IndexMap<String, Value>,
+}
+
 /// The JSON Schema of a project file.
 pub fn schema() -> Value {
     SchemaSettings::draft07().into_generator().into_root_schema_for::<ProjectFile>().to_value()
@@ -43,7 +55,11 @@ pub fn schema() -> Value {
 pub(crate) fn read(path: &Path, root: Option<&Path>) -> Result<IndexMap<String, Spec>, Problems> {
     let shown = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
     let file = Origin::new(shown.display().to_string());
-    let ProjectFile { apps } = parse(&text(path, root, &file)?, &file)?;
+    let text = text(path, root, &file)?;
+    let ProjectFile { mut apps } = parse(&text, &file)?;
+    if apps.values().any(|spec| spec.value.set.values().any(|value| is_typed_by_helm(value))) {
+        keep_quoted_strings(&mut apps, parse(&text, &file)?);
+    }
     if !(1..=MAX_APPS).contains(&apps.len()) {
         return Err(Problem::new(file, format!("`apps` must name between 1 and {MAX_APPS} apps")).into());
     }
@@ -73,7 +89,7 @@ pub(crate) fn read(path: &Path, root: Option<&Path>) -> Result<IndexMap<String, 
 
     Ok(order
         .into_iter()
-        .map(|name| (name.to_owned(), settled(apps[name].value.clone(), directory)))
+        .map(|name| (name.to_owned(), settled(apps[name].value.clone(), directory, &at(name))))
         .collect())
 }
 
@@ -96,7 +112,7 @@ fn text(path: &Path, root: Option<&Path>, file: &Origin) -> Result<String, Probl
     moorline_manifest::decode(&bytes, file).map(String::from)
 }
 
-fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
+fn parse<T: DeserializeOwned>(text: &str, file: &Origin) -> Result<T, Problem> {
     // Every app may merge in the same defaults. What aliases expand to is bounded all the same.
     let options = serde_saphyr::options! {
         reject_unsupported_tags: true,
@@ -106,11 +122,10 @@ fn parse(text: &str, file: &Origin) -> Result<ProjectFile, Problem> {
             max_total_scalar_bytes: MAX_EXPANDED_BYTES,
         },
     };
-    let documents: Vec<ProjectFile> =
-        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-            syntax_error(text, file)
-                .unwrap_or_else(|| Problem::new(line(file, error.location()), describe(&error)))
-        })?;
+    let documents: Vec<T> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
+        syntax_error(text, file)
+            .unwrap_or_else(|| Problem::new(line(file, error.location()), describe(&error)))
+    })?;
     let [only] = documents.try_into().map_err(|_| {
         Problem::new(file.clone(), "a project file is one YAML document, with the key `apps`")
     })?;
@@ -193,8 +208,27 @@ fn leaves_root(path: &Path) -> bool {
     path.components().try_fold(0, step).is_none()
 }
 
+fn is_typed_by_helm(text: &str) -> bool {
+    text.parse::<i64>().is_ok()
+        || ["true", "false", "null"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// They go in as JSON, which ranks just below `set`, so that a flag still overrides them.
+fn keep_quoted_strings(apps: &mut IndexMap<String, Spanned<Spec>>, typed: Typed) {
+    for (Spanned { value: spec, .. }, typed) in apps.values_mut().zip(typed.apps.into_values()) {
+        for (path, value) in
+            typed.set.into_iter().filter(|(_, value)| value.as_str().is_some_and(is_typed_by_helm))
+        {
+            spec.set.shift_remove(&path);
+            spec.set_json.shift_remove(&path);
+            spec.set_json.insert(path, value);
+        }
+    }
+}
+
 /// The app as flags would have given it.
-fn settled(mut spec: Spec, directory: &Path) -> Spec {
+fn settled(mut spec: Spec, directory: &Path, origin: &Origin) -> Spec {
+    spec.patches.iter_mut().for_each(|patch| patch.origin = Some(origin.clone()));
     spec.files_mut().for_each(|path| *path = PathBuf::from_iter([directory, path]));
     // To Helm a comma begins the next value, except in a list, which is written `{a,b}`.
     for value in spec.set.values_mut().filter(|value| !(value.starts_with('{') && value.ends_with('}'))) {

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const SECRET_POLL: Duration = Duration::from_secs(1);
+/// So often are an app's charts rendered again because another run has got in between.
+const MAX_RENDERS: usize = 5;
 
 /// What all turns have in common.
 pub(crate) struct Common<'a> {
@@ -82,23 +84,27 @@ async fn take_turn(mut part: Part, obstacle: Option<String>, common: &Common<'_>
         Err(absence) => return Outcome { subject, report: Report::default(), absence: Some(absence) },
     };
     destination.name().clone_into(&mut subject.cluster);
-    let mut launch = part.launch(common.settings, Some(&destination));
-    let options = launch.options_mut();
-    options.siblings = part.siblings.unwrap_or_default();
-    options.wait |= common.goal == Goal::Apply && part.is_needed;
-    // The caller's namespace says nothing of an app that names its own.
-    options.expected_namespace.take_if(|expected| *expected != options.namespace || common.goal.renders());
-
     let heard = Arc::new(subject.clone());
     let tell = |event| (common.listener)(Progress::Event(Arc::clone(&heard), event));
-    let notices: Vec<_> = part.rendered.notices.iter().map(ToString::to_string).collect();
-    notices.iter().for_each(|notice| tell(Event::Warning { message: notice.clone() }));
-
-    let run = launch.start(common.goal, destination.cluster(), part.rendered.objects);
-    // On a task of its own, so that the run stops even while the listener is stuck on a full pipe.
-    let (stopped, stopper) = (stop.clone().cancelled_owned(), run.stopper());
-    let _relay = AbortOnDropHandle::new(tokio::spawn(stopped.map(move |()| stopper.stop())));
-    let mut report = run.follow(tell).await;
+    let (mut notices, mut renders_left) =
+        (Vec::new(), if part.rendered.basis == Basis::Asked { MAX_RENDERS } else { 0 });
+    let mut report = loop {
+        for notice in part.rendered.notices.iter().map(ToString::to_string) {
+            if !notices.contains(&notice) {
+                tell(Event::Warning { message: notice.clone() });
+                notices.push(notice);
+            }
+        }
+        let report = run(&mut part, &destination, common, &tell).await;
+        if !matches!(report.error, Some(moorline_engine::Error::Outdated)) || renders_left == 0 {
+            break report;
+        }
+        renders_left -= 1;
+        let rendered = stop.run_until_cancelled(render_again(&mut part, &destination, common)).await;
+        if let Err(absence) = rendered.unwrap_or(Err(Absence::Failed(Error::Stopped))) {
+            return Outcome { subject, report: Report::default(), absence: Some(absence) };
+        }
+    };
     report.warnings.splice(..0, notices);
     // A status has a usage error only for an unknown app. A name from a project file is no typing mistake, so
     // that app has just never been applied.
@@ -106,6 +112,38 @@ async fn take_turn(mut part: Part, obstacle: Option<String>, common: &Common<'_>
     let is_missing =
         common.goal == Goal::Status && common.is_from_file && report.error.take_if(is_unknown).is_some();
     Outcome { subject, report, absence: is_missing.then_some(Absence::NeverApplied) }
+}
+
+async fn run(
+    part: &mut Part,
+    destination: &Destination,
+    common: &Common<'_>,
+    tell: impl Fn(Event),
+) -> Report {
+    let mut launch = part.launch(common.settings, Some(destination));
+    let options = launch.options_mut();
+    options.siblings = part.siblings.clone().unwrap_or_default();
+    options.wait |= common.goal == Goal::Apply && part.is_needed;
+    // The caller's namespace says nothing of an app that names its own.
+    options.expected_namespace.take_if(|expected| *expected != options.namespace || common.goal.renders());
+
+    let run = launch.start(common.goal, destination.cluster(), std::mem::take(&mut part.rendered));
+    // On a task of its own, so that the run stops even while the listener is stuck on a full pipe.
+    let (stopped, stopper) = (common.settings.stop.clone().cancelled_owned(), run.stopper());
+    let _relay = AbortOnDropHandle::new(tokio::spawn(stopped.map(move |()| stopper.stop())));
+    run.follow(tell).await
+}
+
+async fn render_again(
+    part: &mut Part,
+    destination: &Destination,
+    common: &Common<'_>,
+) -> Result<(), Absence> {
+    destination.cluster().rediscover().await;
+    let launch = part.launch(common.settings, Some(destination));
+    part.rendered =
+        launch.render(Some(destination.cluster())).await.map_err(|error| Absence::Failed(error.into()))?;
+    Ok(())
 }
 
 /// Finds the app's cluster as it is now, and renders the app again if a chart may see it differently.
@@ -137,10 +175,7 @@ async fn reach(part: &mut Part, subject: &Subject, common: &Common<'_>) -> Resul
     };
     let may_have_new_types = common.goal == Goal::Apply && !part.spec.needs.is_empty();
     if part.rendered.basis == Basis::Assumed || part.rendered.basis == Basis::Asked && may_have_new_types {
-        destination.cluster().rediscover().await;
-        let rendered =
-            part.launch(common.settings, Some(&destination)).render(Some(destination.cluster())).await;
-        part.rendered = rendered.map_err(|error| Absence::Failed(error.into()))?;
+        render_again(part, &destination, common).await?;
     }
     Ok(destination)
 }

@@ -8,8 +8,11 @@ use std::{
 
 use moorline_manifest::{Findings, Object, Origin, Problem, Reader, read_text};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
-use crate::{Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts, pipes};
+use crate::{
+    Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts, live::Live, pipes,
+};
 
 pub(crate) const NOT_A_FILE: &str = "this is not a regular file; replace or remove it";
 
@@ -19,16 +22,28 @@ pub(crate) struct Context {
     reader: Reader,
     pub(crate) bases: Bases,
     pub(crate) checkouts: Checkouts,
+    pub(crate) runtime: Handle,
+    /// The objects of the cluster, if they can be read.
+    pub(crate) live: Option<Live>,
     inputs: Mutex<Inputs>,
 }
 
 impl Context {
     /// Also gives the problems of the root and of the files of variables.
-    pub(crate) fn new(options: Options) -> (Self, Vec<Problem>) {
-        let reader = Reader::new().last_key_wins(options.lenient).with_shared_limit();
+    pub(crate) fn new(options: Options, runtime: Handle) -> (Self, Vec<Problem>) {
+        let reader = new_reader(&options);
         let bases = options.bases.clone().unwrap_or_default();
-        let mut context =
-            Self { options, reader, bases, checkouts: Checkouts::default(), inputs: Mutex::default() };
+        let read = options.cluster.as_ref().and_then(|cluster| cluster.read.clone());
+        let live = read.map(|read| Live::new(read, runtime.clone()));
+        let mut context = Self {
+            options,
+            reader,
+            bases,
+            runtime,
+            live,
+            checkouts: Checkouts::default(),
+            inputs: Mutex::default(),
+        };
         if let Some(confinement) = &mut context.options.confinement {
             match confinement.root.canonicalize() {
                 Ok(root) => confinement.root = root,
@@ -143,6 +158,11 @@ impl Context {
         self.reader.clone()
     }
 
+    /// For what was read before, and has counted towards the limit of the whole input then.
+    pub(crate) fn reader_for_repeat(&self) -> Reader {
+        new_reader(&self.options)
+    }
+
     pub(crate) fn reach(&self) -> Reach {
         self.root().map_or(Reach::Anywhere, |root| Reach::Within(root.to_owned()))
     }
@@ -155,11 +175,15 @@ impl Context {
     }
 
     /// Substitutes `${VAR}` in what kustomize or Helm made.
-    pub(crate) fn substitute(&self, mut found: Findings<Object>) -> Findings<Object> {
+    pub(crate) fn substitute(&self, mut found: Findings<Object>, reader: &Reader) -> Findings<Object> {
         if let Some(substitution) = self.substitution() {
             let objects = std::mem::take(&mut found.items);
-            found.append(substitution.in_objects(objects, &self.reader()));
+            found.append(substitution.in_objects(objects, reader));
         }
         found
     }
+}
+
+fn new_reader(options: &Options) -> Reader {
+    Reader::new().last_key_wins(options.lenient).with_shared_limit()
 }

@@ -6,7 +6,7 @@ use moorline_manifest::{Findings, Object, Origin, Problem, Remedy, Setting, read
 
 use crate::{context::Context, helm, jinja, kustomize, lines::Mapped, walk::has_extension};
 
-pub(crate) fn read(context: &Context, path: &Path) -> Findings<Object> {
+pub(crate) fn read(context: &Context, path: &Path, is_beside_chart: bool) -> Findings<Object> {
     let origin = context.origin(path);
     let found = context.read(path).and_then(|text| {
         if !has_extension(path, "j2") {
@@ -17,10 +17,22 @@ pub(crate) fn read(context: &Context, path: &Path) -> Findings<Object> {
         let rendered = jinja::render(&text, path, &origin, &context.options.variables, &context.reach())?;
         Ok(objects(context, rendered.text().to_owned(), Some(rendered), &origin))
     });
-    match (found, misplaced(path, origin)) {
-        (Ok(found), Some(misplaced)) if !found.errors.is_empty() => misplaced.into(),
-        (found, _) => found.unwrap_or_else(Findings::from),
-    }
+    let found = match found {
+        Ok(found) if !found.errors.is_empty() => found,
+        found => return found.unwrap_or_else(Findings::from),
+    };
+    let is_named_values = || {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        stem.split(['-', '_', '.']).any(|word| word.eq_ignore_ascii_case("values"))
+    };
+    let holds_no_manifest = || {
+        let documents = context.read(path).map(|text| context.reader_for_repeat().documents(text, &origin));
+        documents.is_ok_and(|all| {
+            all.errors.is_empty() && all.items.iter().all(|it| it.value["apiVersion"].is_null())
+        })
+    };
+    let may_be_values = (is_beside_chart || is_named_values()) && holds_no_manifest();
+    misplaced(path, origin.clone(), may_be_values).map_or(found, Findings::from)
 }
 
 /// Empty input among other sources is refused: most likely the program before the pipe failed.
@@ -55,10 +67,14 @@ fn objects(context: &Context, text: String, template: Option<Mapped>, file: &Ori
 }
 
 /// What to do if a file that cannot be read as a manifest is named like a renderer's own, or a project's.
-fn misplaced(path: &Path, origin: Origin) -> Option<Problem> {
+fn misplaced(path: &Path, origin: Origin, may_be_values: bool) -> Option<Problem> {
     let name = path.file_name()?;
     if name == "moorline.yaml" {
         let remedy = Remedy::new("; if it is a project file, give it to", Setting::Project);
+        return Some(Problem::new(origin, "this file is not a manifest").with_remedy(remedy));
+    }
+    if may_be_values {
+        let remedy = Remedy::new("; if it holds a chart's values, give it to", Setting::Values);
         return Some(Problem::new(origin, "this file is not a manifest").with_remedy(remedy));
     }
     let mut known = kustomize::FILE_NAMES.into_iter().chain([helm::CHART_FILE]);

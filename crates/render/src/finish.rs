@@ -2,16 +2,24 @@
 
 use std::collections::HashMap;
 
-use moorline_manifest::{Findings, Object, Problem, RemovedApi, clean_object, convert, is_left_out};
+use moorline_manifest::{
+    Findings, Meta, Object, ObjectId, Problem, RemovedApi, clean_object, convert, hook, is_left_out,
+};
 
-use crate::{context::Context, encrypted, helm};
+use crate::{context::Context, encrypted};
 
 /// Whether the cluster's version decides what becomes of the object.
 pub(crate) fn depends_on_version(object: &Object) -> bool {
     RemovedApi::find(object.api_version(), &object.id().kind).is_some()
 }
 
-pub(crate) fn finish(context: &Context, read: Findings<Object>, kube_minor: Option<u32>) -> Findings<Object> {
+/// Adds to `left_out` the hooks that no run would start.
+pub(crate) fn finish(
+    context: &Context,
+    read: Findings<Object>,
+    kube_minor: Option<u32>,
+    left_out: &mut Vec<ObjectId>,
+) -> Findings<Object> {
     let mut found = Findings::default();
     let mut objects = found.absorb(read);
     objects.retain_mut(|object| {
@@ -19,12 +27,20 @@ pub(crate) fn finish(context: &Context, read: Findings<Object>, kube_minor: Opti
         if is_excluded || is_left_out(object.value()) {
             return false;
         }
-        if let Some(notice) = helm::unused_hook(object) {
-            found.notices.push(notice);
+        if hook::is_unused(object) {
+            let message = format!(
+                "{} is left out: it is a {} hook, which moorline does not run",
+                object.id(),
+                object.annotation(hook::HELM).unwrap_or_default()
+            );
+            found.notices.push(Problem::new(object.origin().clone(), message));
+            left_out.push(object.id().clone());
             return false;
         }
         let prepared = prepare(context, object, kube_minor);
-        prepared.map(|notices| found.notices.extend(notices)).map_err(|all| found.errors.extend(all)).is_ok()
+        // A fault in a hook that no apply runs is no reason to refuse the rest.
+        let faults = if hook::is_only_for_deletion(object) { &mut found.notices } else { &mut found.errors };
+        prepared.map_err(|all| faults.extend(all)).map(|notices| found.notices.extend(notices)).is_ok()
     });
     found.errors.extend(drop_repeats(&mut objects));
     Findings { items: objects, ..found }
@@ -60,6 +76,11 @@ fn drop_repeats(objects: &mut Vec<Object>) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut is_first = Vec::with_capacity(objects.len());
     for object in objects.iter() {
+        // Charts often have one account for their install hooks, and another of its name for deletion.
+        if hook::is_only_for_deletion(object) {
+            is_first.push(true);
+            continue;
+        }
         let first: &Object = firsts.entry(object.id()).or_insert(object);
         let is_repeat = !std::ptr::eq(first, object);
         if is_repeat && first.value() != object.value() {

@@ -44,6 +44,14 @@ impl<'a> Mask<'a> {
         }
     }
 
+    /// Hides the values in a Secret's `data`.
+    pub(crate) fn hide_secret(&mut self, data: &Value) {
+        for encoded in data.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str()) {
+            self.hide(encoded);
+            self.hide(&String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()));
+        }
+    }
+
     /// Hides each string and number in `value`, but for those that are `spared`.
     pub(crate) fn hide_all(&mut self, value: &Value, spared: &impl Fn(&str) -> bool) {
         match value {

@@ -11,7 +11,7 @@ use futures::{
 use moorline_manifest::Selector;
 use serde_json::Value;
 
-use crate::{Bases, Confinement, HelmVersion, Variables};
+use crate::{Answer, Bases, Confinement, HelmVersion, Query, Variables, live::Read};
 
 /// Where manifests come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +59,12 @@ pub struct Options {
     pub values: Vec<Values>,
     /// Which Helm charts are rendered as. Without it: the one on `PATH`, or else Helm 4.
     pub helm: Option<HelmVersion>,
+    /// Leaves out what charts have in `crds/`.
+    pub skip_crds: bool,
+    /// What charts take for served, beside what the cluster serves.
+    pub api_versions: Vec<String>,
+    /// Changes to what the input's one chart makes.
+    pub patches: Vec<Patch>,
     /// The cluster that the objects are for, if that is known.
     pub cluster: Option<Cluster>,
     /// How long a chart, a kustomization or a child program may take.
@@ -88,6 +94,9 @@ impl Default for Options {
             namespace: "default".into(),
             values: Vec::new(),
             helm: None,
+            skip_crds: false,
+            api_versions: Vec::new(),
+            patches: Vec::new(),
             cluster: None,
             timeout: Duration::from_secs(120),
             env: BTreeMap::new(),
@@ -118,6 +127,24 @@ pub enum Values {
     SetLiteral(String),
 }
 
+/// A patch, with the fields of an entry of a kustomization's `patches`.
+#[derive(Clone, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Patch {
+    /// The file that holds it.
+    pub path: Option<PathBuf>,
+    /// Or else its text.
+    pub patch: Option<String>,
+    /// Which objects it is for, if it does not name one itself.
+    pub target: Option<Value>,
+    /// `allowNameChange` and `allowKindChange`.
+    pub options: Option<Value>,
+    /// Where it is given, for errors.
+    #[serde(skip)]
+    pub origin: Option<moorline_manifest::Origin>,
+}
+
 /// What a cluster offers.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -144,29 +171,46 @@ pub(crate) type ClusterError = Arc<dyn Error + Send + Sync>;
 /// A cluster's [`Capabilities`], which are asked for at most once, and only if a chart or a removed API
 /// version needs them. Clones share the answer.
 #[derive(Clone)]
-pub struct Cluster(Shared<BoxFuture<'static, Result<Capabilities, ClusterError>>>);
+pub struct Cluster {
+    capabilities: Shared<BoxFuture<'static, Result<Capabilities, ClusterError>>>,
+    pub(crate) read: Option<Read>,
+}
 
 impl Cluster {
     /// A cluster whose capabilities `answer` finds out.
     pub fn ask<E: Into<Box<dyn Error + Send + Sync>>>(
         answer: impl Future<Output = Result<Capabilities, E>> + Send + 'static,
     ) -> Self {
-        Self(answer.map_err(|error| ClusterError::from(error.into())).boxed().shared())
+        Self {
+            capabilities: answer.map_err(|error| ClusterError::from(error.into())).boxed().shared(),
+            read: None,
+        }
+    }
+
+    /// Lets charts see the cluster's objects through `read`. Its capabilities are then taken to be all that it serves.
+    #[must_use]
+    pub fn reading<F, E>(self, read: impl Fn(Query) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Answer, E>> + Send + 'static,
+        E: Into<Box<dyn Error + Send + Sync>>,
+    {
+        let read = move |query| read(query).map_err(|error| ClusterError::from(error.into())).boxed();
+        Self { read: Some(Arc::new(read)), ..self }
     }
 
     pub(crate) async fn capabilities(&self) -> Result<Capabilities, ClusterError> {
-        self.0.clone().await
+        self.capabilities.clone().await
     }
 }
 
 impl From<Capabilities> for Cluster {
     fn from(capabilities: Capabilities) -> Self {
-        Self(std::future::ready(Ok(capabilities)).boxed().shared())
+        Self { capabilities: std::future::ready(Ok(capabilities)).boxed().shared(), read: None }
     }
 }
 
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Cluster").field(&self.0.peek()).finish()
+        f.debug_tuple("Cluster").field(&self.capabilities.peek()).finish()
     }
 }

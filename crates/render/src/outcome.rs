@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use moorline_manifest::{Object, Problem, Problems};
+use moorline_manifest::{Object, ObjectId, Problem, Problems};
+
+use crate::Remarks;
 
 /// The whole input of an app.
 #[derive(Clone, Debug)]
@@ -12,6 +14,10 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// What the user should hear of, such as a conversion or a hook that was left out.
     pub notices: Vec<Problem>,
+    /// What the sources have but no run is to apply, such as a chart's tests.
+    pub left_out: Vec<ObjectId>,
+    /// What the charts have to tell.
+    pub charts: Remarks,
     /// What the result depends on.
     pub inputs: Inputs,
 }
@@ -41,4 +47,7 @@ pub enum Error {
     /// The [`Cluster`](crate::Cluster) gave no answer.
     #[error("cannot learn the cluster's version and APIs: {0}")]
     Cluster(Arc<dyn std::error::Error + Send + Sync>),
+    /// It did not give an object that a chart depends on.
+    #[error("{0}")]
+    Read(Arc<dyn std::error::Error + Send + Sync>),
 }

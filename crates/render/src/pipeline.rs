@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use moorline_manifest::{Findings, Object, Problems, parallel};
+use moorline_manifest::{Findings, Object, ObjectId, Origin, Problem, Problems, parallel};
+use tokio::runtime::Handle;
 
 use crate::{
-    Capabilities, Error, Options, Rendered, Source,
+    Capabilities, Error, Options, Remarks, Rendered, Revision, Source,
     context::Context,
     file, finish, helm, kustomize,
     walk::{self, Unit},
@@ -15,65 +16,151 @@ use crate::{
 /// How many kustomizations and charts are built at once.
 const CONCURRENT_BUILDS: usize = 4;
 
-/// Renders `sources` into the objects of one app: all of them, or every reason why not.
+/// Renders `sources` into the objects of one app: all of them, or every reason why not. Charts are rendered as for a
+/// first install.
 ///
 /// Dropping the future ends the child programs that it started.
 pub async fn render(sources: &[Source], options: &Options) -> Result<Rendered, Error> {
-    let (sources, options) = (sources.to_vec(), options.clone());
-    let (context, parts) = blocking(move || read_files(&sources, options)).await;
-    let mut found = Findings::default();
-    let parts = found.absorb(parts);
+    Input::read(sources, options).await?.into_rendered().await
+}
 
-    let has_chart = parts.iter().any(|(unit, _)| matches!(unit, Unit::Chart(_)));
-    let mut capabilities = ask_cluster(&context, has_chart).await?;
-    let builds: Vec<_> = parts.into_iter().map(|part| build(&context, part, capabilities.as_ref())).collect();
-    for part in stream::iter(builds).buffered(CONCURRENT_BUILDS).collect::<Vec<_>>().await {
-        found.append(part);
+/// Sources that were read once, and whose charts can be rendered for several revisions.
+pub struct Input {
+    context: Arc<Context>,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone)]
+enum Part {
+    Built(Box<Built>),
+    Chart(Arc<helm::Job>),
+}
+
+/// What one unit gives.
+#[derive(Clone, Default)]
+pub(crate) struct Built {
+    pub(crate) objects: Findings<Object>,
+    pub(crate) left_out: Vec<ObjectId>,
+    pub(crate) remarks: Remarks,
+}
+
+impl<T: Into<Findings<Object>>> From<T> for Built {
+    fn from(objects: T) -> Self {
+        Self { objects: objects.into(), ..Self::default() }
     }
+}
 
-    if !context.options.raw {
-        if capabilities.is_none() {
-            capabilities = ask_cluster(&context, found.items.iter().any(finish::depends_on_version)).await?;
+impl From<Built> for Part {
+    fn from(built: Built) -> Self {
+        Self::Built(built.into())
+    }
+}
+
+impl Input {
+    /// Reads the files and builds the kustomizations. What is wrong with them is told by a render.
+    pub async fn read(sources: &[Source], options: &Options) -> Result<Self, Error> {
+        let (sources, options, runtime) = (sources.to_vec(), options.clone(), Handle::current());
+        let (context, units) = blocking(move || read_files(&sources, options, runtime)).await;
+        let mut faults = Findings::default();
+        let units = faults.absorb(units);
+
+        let charts = units.iter().filter(|(unit, _)| matches!(unit, Unit::Chart(_))).count();
+        if charts != 1 && !context.options.patches.is_empty() && faults.errors.is_empty() {
+            let message = format!(
+                "these are for an app with one chart, and this one has {charts}; use a kustomization"
+            );
+            faults.errors.push(Problem::new(Origin::new("patches"), message));
         }
-        let (context, minor) = (Arc::clone(&context), capabilities.as_ref().and_then(Capabilities::minor));
-        found = blocking(move || finish::finish(&context, found, minor)).await;
+        let capabilities = ask_cluster(&context, charts > 0).await?;
+        let builds: Vec<_> =
+            units.into_iter().map(|unit| prepare(&context, unit, capabilities.as_ref())).collect();
+        let mut parts = vec![Built::from(faults).into()];
+        parts.extend(stream::iter(builds).buffered(CONCURRENT_BUILDS).collect::<Vec<_>>().await);
+        Ok(Self { context, parts })
     }
-    let Findings { items: objects, errors, notices } = found;
-    let inputs = context.inputs();
-    match errors.is_empty() {
-        true => Ok(Rendered { objects, notices, inputs }),
-        false => Err(Error::Input { problems: Problems(errors), inputs }),
+
+    /// Whether the revision makes a difference.
+    pub fn has_chart(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Chart(_)))
+    }
+
+    /// The objects of `revision`.
+    pub async fn render(&self, revision: &Revision) -> Result<Rendered, Error> {
+        self.assemble(self.parts.clone(), revision).await
+    }
+
+    /// The objects of a first install. It saves a copy of those that no chart makes.
+    pub async fn into_rendered(mut self) -> Result<Rendered, Error> {
+        let parts = std::mem::take(&mut self.parts);
+        self.assemble(parts, &Revision::default()).await
+    }
+
+    async fn assemble(&self, parts: Vec<Part>, revision: &Revision) -> Result<Rendered, Error> {
+        let context = &self.context;
+        let build = async |part| match part {
+            Part::Built(built) => *built,
+            Part::Chart(job) => job.render(revision).await,
+        };
+        let builds: Vec<_> = parts.into_iter().map(build).collect();
+        let mut all = Built::default();
+        for built in stream::iter(builds).buffered(CONCURRENT_BUILDS).collect::<Vec<_>>().await {
+            all.objects.append(built.objects);
+            all.left_out.extend(built.left_out);
+            all.remarks.append(built.remarks);
+        }
+        if let Some(failure) = context.live.as_ref().and_then(|live| live.failure.get()) {
+            return Err(Error::Read(Arc::clone(failure)));
+        }
+        if !context.options.raw {
+            let asked =
+                ask_cluster(context, all.objects.items.iter().any(finish::depends_on_version)).await?;
+            let (context, minor) = (Arc::clone(context), asked.as_ref().and_then(Capabilities::minor));
+            all = blocking(move || Built {
+                objects: finish::finish(&context, all.objects, minor, &mut all.left_out),
+                ..all
+            })
+            .await;
+        }
+        let Built { objects: Findings { items: objects, errors, notices }, left_out, remarks: charts } = all;
+        let inputs = context.inputs();
+        match errors.is_empty() {
+            true => Ok(Rendered { objects, notices, left_out, charts, inputs }),
+            false => Err(Error::Input { problems: Problems(errors), inputs }),
+        }
     }
 }
 
 /// A unit, with its objects if it is a file.
-type Part = (Unit, Findings<Object>);
+type ReadUnit = (Unit, Findings<Object>);
 
-fn read_files(sources: &[Source], options: Options) -> (Arc<Context>, Findings<Part>) {
-    let (context, errors) = Context::new(options);
+fn read_files(sources: &[Source], options: Options, runtime: Handle) -> (Arc<Context>, Findings<ReadUnit>) {
+    let (context, errors) = Context::new(options, runtime);
     // With variables missing, templates would only add errors that mislead.
     if !errors.is_empty() {
         return (Arc::new(context), Problems(errors).into());
     }
     let mut found = Findings::default();
     let units = found.absorb(walk::units(&context, sources));
+    let has_chart = units.iter().any(|unit| matches!(unit, Unit::Chart(_)));
     let objects = parallel::map(&units, |unit| match unit {
         Unit::Stdin => file::read_stdin(&context, sources.len() == 1),
-        Unit::File(path) => file::read(&context, path),
+        Unit::File(path) => file::read(&context, path, has_chart),
         Unit::Kustomization(_) | Unit::Chart(_) => Findings::default(),
     });
     found.items = units.into_iter().zip(objects).collect();
     (Arc::new(context), found)
 }
 
-async fn build(context: &Arc<Context>, part: Part, capabilities: Option<&Capabilities>) -> Findings<Object> {
-    let built = match part {
-        (Unit::Kustomization(directory), _) => kustomize::build(context, &directory).await,
-        (Unit::Chart(directory), _) => helm::template(context, &directory, capabilities).await,
-        (Unit::Stdin | Unit::File(_), objects) => return objects,
-    };
-    let context = Arc::clone(context);
-    blocking(move || context.substitute(built)).await
+async fn prepare(context: &Arc<Context>, unit: ReadUnit, capabilities: Option<&Capabilities>) -> Part {
+    match unit {
+        (Unit::Kustomization(directory), _) => kustomize::build(context, &directory).await.into(),
+        (Unit::Chart(path), _) => {
+            let (context, capabilities) = (Arc::clone(context), capabilities.cloned());
+            let job = blocking(move || helm::Job::new(context, path, capabilities)).await;
+            job.map_or_else(|problems| Built::from(problems).into(), |job| Part::Chart(job.into()))
+        }
+        (Unit::Stdin | Unit::File(_), objects) => Built::from(objects).into(),
+    }
 }
 
 async fn ask_cluster(context: &Context, is_needed: bool) -> Result<Option<Capabilities>, Error> {

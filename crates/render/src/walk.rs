@@ -45,7 +45,12 @@ fn skipped(context: &Context) -> HashSet<PathBuf> {
         Values::File(path) | Values::SetFile(_, path) => Some(path),
         _ => None,
     });
-    let paths = options.skip.iter().chain(&options.variable_files).chain(values);
+    let paths = options
+        .skip
+        .iter()
+        .chain(&options.variable_files)
+        .chain(values)
+        .chain(options.patches.iter().flat_map(|patch| &patch.path));
     paths.filter_map(|path| context.resolve(path).canonicalize().ok()).collect()
 }
 

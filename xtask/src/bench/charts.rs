@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::Bench;
 use super::report::{median, ratio, table, time};
-use super::timing::{isolated, measure};
-use crate::binary::workspace;
+use super::timing::measure;
+use crate::binary::{isolated, workspace};
 use crate::conformance::charts;
 
 pub(super) fn run(bench: &Bench, given: Option<&Path>) -> Result<String> {

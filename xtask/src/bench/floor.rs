@@ -11,8 +11,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use moorline_sandbox::Access;
 use serde_json::Value;
 
-use super::timing::{Sample, isolated, measure};
+use super::timing::{Sample, measure};
 use super::workload::Workload;
+use crate::binary::isolated;
 
 /// Creates the Namespaces, and then the rest.
 pub(super) fn apply(workload: &Workload, access: &Access, home: &Path) -> Result<Sample> {

@@ -8,8 +8,9 @@ use moorline_sandbox::programs::{Program, Store};
 
 use super::Bench;
 use super::report::{self, Samples};
-use super::timing::{isolated, measure};
+use super::timing::measure;
 use super::workload::Workload;
+use crate::binary::isolated;
 
 const SMALL: &str = "Prefix and selector labels";
 const LARGE: &str = "The same, 10 times the objects";

@@ -6,6 +6,7 @@ mod daemon;
 mod floor;
 mod kustomize;
 mod ready;
+mod release;
 mod report;
 mod stacks;
 mod timing;
@@ -49,6 +50,9 @@ pub(crate) struct Args {
     charts: Option<PathBuf>,
 
     #[command(flatten)]
+    release: release::Args,
+
+    #[command(flatten)]
     binary: Binary,
 }
 
@@ -76,6 +80,8 @@ enum Case {
     Kustomize,
     /// Rendering each chart in `--charts`
     Charts,
+    /// Installing `--chart`, repeating that, and changing one value
+    Release,
     /// The controller of template stacks, with claims that have `--objects` children in all
     Stacks,
 }
@@ -113,6 +119,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             Case::Cost => daemon::cost(&bench).await?,
             Case::Kustomize => kustomize::run(&bench, args.kustomization.as_deref()).await?,
             Case::Charts => charts::run(&bench, args.charts.as_deref())?,
+            Case::Release => release::run(&bench, &args.release).await?,
             Case::Stacks => stacks::run(&bench).await?,
         };
         println!("{table}");

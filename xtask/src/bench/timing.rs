@@ -1,7 +1,6 @@
 //! Times one program.
 
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -16,13 +15,6 @@ pub(super) struct Sample {
     pub(super) ended: Instant,
     pub(super) peak_mib: u64,
     pub(super) stdout: String,
-}
-
-/// A command that sees none of the user's settings, clusters or proxies.
-pub(super) fn isolated(program: impl AsRef<Path>, home: &Path) -> Command {
-    let mut command = Command::new(program.as_ref());
-    command.env_clear().env("HOME", home).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command
 }
 
 /// From the start of the process to its exit, which must be a success.

@@ -9,10 +9,11 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use moorline_sandbox::{Access, Options, Sandbox};
 use tempfile::TempDir;
 
-use super::timing::{Sample, isolated, measure};
+use super::timing::{Sample, measure};
 use super::tuning::Tuning;
 use super::workload::Workload;
 use super::{Bench, floor};
+use crate::binary::isolated;
 
 /// A new API server is busy with itself for a moment after it reports ready.
 const SETTLE: Duration = Duration::from_secs(1);

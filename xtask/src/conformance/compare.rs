@@ -16,9 +16,9 @@ const REJECTED: &str = "rejected by both";
 #[derive(clap::Args)]
 #[group(id = "compare")]
 pub(super) struct Args {
-    /// Let kustomizations fetch remote bases. Otherwise all is built under `unshare`, with no network
+    /// Let kustomizations and Helm fetch what they name. Otherwise all is run under `unshare`, with no network
     #[arg(long)]
-    online: bool,
+    pub(super) online: bool,
     #[command(flatten)]
     pub(super) binary: Binary,
 }
@@ -50,6 +50,10 @@ pub(super) fn objects(command: &mut Command) -> Result<Vec<Value>> {
 pub(super) struct Verdict(&'static str, String);
 
 impl Verdict {
+    pub(super) fn of_check(check: Result<()>) -> Self {
+        check.map_or_else(|error| Self("different", format!("{error:#}")), |()| Self(EQUAL, String::new()))
+    }
+
     pub(super) fn of(ours: Result<Vec<Value>>, theirs: Result<Vec<Value>>) -> Self {
         match (ours, theirs) {
             (Ok(ours), Ok(theirs)) if ours == theirs => Self(EQUAL, String::new()),

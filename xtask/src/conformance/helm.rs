@@ -64,14 +64,18 @@ pub(crate) fn charts(top: &Path) -> Result<Vec<PathBuf>> {
 fn renderings(top: &Path) -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
     let mut all = Vec::new();
     for chart in charts(top)? {
-        let files =
-            walkdir::WalkDir::new(chart.join("ci")).max_depth(1).sort_by_file_name().into_iter().flatten();
-        let files = files
-            .map(walkdir::DirEntry::into_path)
-            .filter(|file| file.extension().is_some_and(|it| it == "yaml"));
-        all.extend([None].into_iter().chain(files.map(Some)).map(|values| (chart.clone(), values)));
+        all.extend(
+            [None].into_iter().chain(sample_values(&chart).map(Some)).map(|values| (chart.clone(), values)),
+        );
     }
     Ok(all)
+}
+
+/// The files of values in a chart's `ci/`.
+pub(super) fn sample_values(chart: &Path) -> impl Iterator<Item = PathBuf> {
+    let files =
+        walkdir::WalkDir::new(chart.join("ci")).max_depth(1).sort_by_file_name().into_iter().flatten();
+    files.map(walkdir::DirEntry::into_path).filter(|file| file.extension().is_some_and(|it| it == "yaml"))
 }
 
 /// Makes the two equal wherever Helm's result differs from its own second one, if ours has a value there too.

@@ -5,6 +5,8 @@ mod helm;
 mod jinja;
 mod kustomize;
 mod readiness;
+mod releases;
+mod snapshot;
 
 use std::path::PathBuf;
 
@@ -36,6 +38,7 @@ enum Part {
     Jinja,
     Kustomize,
     Readiness,
+    Releases,
 }
 
 pub(crate) async fn run(args: &Args) -> Result<()> {
@@ -48,6 +51,9 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     }
     if args.part.is_none_or(|part| part == Part::Helm) {
         helm::run(&args.compare, corpus).await?;
+    }
+    if args.part.is_none_or(|part| part == Part::Releases) {
+        releases::run(&args.compare, corpus).await?;
     }
     if args.part.map_or(corpus.is_some_and(readiness::is_in), |part| part == Part::Readiness) {
         readiness::run(&args.readiness, corpus)?;

@@ -23,6 +23,9 @@ pub(crate) struct Args {
     apps: AppFlags,
     #[command(flatten)]
     run: RunFlags,
+    /// Do not run the delete hooks that the last apply has kept
+    #[arg(long, help_heading = "Run")]
+    no_hooks: bool,
     #[command(flatten)]
     dry_run: DryRunFlag,
     #[command(flatten)]
@@ -35,6 +38,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Exit {
     args.run.fill(&mut spec);
     // A project's `prune` and `wait` are about its applies.
     (spec.prune, spec.wait) = (Some(true), Some(true));
+    spec.hooks = args.no_hooks.then_some(false);
     spec.allow = args.guards.allow.get();
     let apps = args.apps.resolve(spec, context).map(|mut apps| {
         apps.settings.options.ask = goal.writes() && !args.guards.yes && question::can_ask();

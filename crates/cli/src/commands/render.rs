@@ -1,6 +1,7 @@
 //! `moorline render`
 
 use moorline_engine::Object;
+use moorline_manifest::hook;
 use serde_json::json;
 
 use super::Context;
@@ -31,6 +32,9 @@ pub(crate) struct Args {
     /// Print the objects as read, before any clean-up, filter or conversion
     #[arg(long, help_heading = "Input")]
     raw: bool,
+    /// Leave out hooks
+    #[arg(long, help_heading = "Input")]
+    no_hooks: bool,
     /// The Kubernetes version that charts are rendered for
     #[arg(long, value_name = "VERSION", help_heading = "Input")]
     kube_version: Option<String>,
@@ -68,7 +72,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     let Apps { project, mut settings } = args.apps.or_named(UNNAMED).resolve(args.input.spec()?, context)?;
     settings.render.raw = args.raw;
     settings.kube_version = args.kube_version;
-    let (objects, notices) = project.render(&settings).await?;
+    let (mut objects, notices) = project.render(&settings).await?;
+    objects.retain(|object| !(args.no_hooks && hook::is_hook(object)));
     notices.iter().for_each(|notice| warn(context, notice));
     context.console.data(&args.output.write(objects));
     Ok(Exit::Success)

@@ -57,6 +57,15 @@ pub(crate) struct InputFlags {
     /// Which Helm to render charts as [default: that of a helm on PATH, or else 4]
     #[arg(long, value_name = "3|4")]
     helm: Option<HelmVersion>,
+    /// The name of a chart's release [default: the app's]
+    #[arg(long, value_name = "NAME", conflicts_with = "project")]
+    release_name: Option<String>,
+    /// Leave out what a chart has in crds/
+    #[arg(long)]
+    skip_crds: bool,
+    /// What a chart takes for served, beside what the cluster serves; repeatable
+    #[arg(long, value_name = "GROUP/VERSION[/KIND]", value_delimiter = ',')]
+    api_versions: Vec<String>,
     /// Refuse the fields that the schema does not declare, or drop each with a warning [default: strict]
     #[arg(long, value_name = "MODE")]
     #[arg(value_parser = PossibleValuesParser::new(["strict", "warn"]).try_map(|mode| parse_validation(&mode)))]
@@ -80,6 +89,9 @@ impl InputFlags {
         spec.values.clone_from(&self.values);
         spec.set_arguments = self.set_arguments()?;
         spec.helm = self.helm;
+        spec.release.clone_from(&self.release_name);
+        spec.skip_crds = self.skip_crds;
+        spec.api_versions.clone_from(&self.api_versions);
         spec.validate = self.validate;
         Ok(spec)
     }

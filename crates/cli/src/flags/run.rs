@@ -98,6 +98,12 @@ pub(crate) struct ChangeFlags {
     /// Send every object, even those that are known to be unchanged
     #[arg(long, help_heading = "Run")]
     full: bool,
+    /// Make the charts' next revision, and run the hooks, even if nothing has changed
+    #[arg(long, help_heading = "Run")]
+    upgrade: bool,
+    /// Run no hooks
+    #[arg(long, help_heading = "Run")]
+    no_hooks: bool,
     /// Start from another tool's record: cli-utils, applyset, helm, kapp, flux or moorline; repeatable
     #[arg(long, value_name = "TOOL:[NAMESPACE/]NAME", help_heading = "Run")]
     import: Vec<Import>,
@@ -121,6 +127,8 @@ impl ChangeFlags {
         spec.create_namespace = self.create_namespace;
         spec.wait = self.no_wait.then_some(false);
         spec.full = self.full;
+        spec.upgrade = self.upgrade;
+        spec.hooks = self.no_hooks.then_some(false);
         spec.import.clone_from(&self.import);
         spec.prune = self.no_prune.then_some(false);
         spec.max_prune = self.max_prune;

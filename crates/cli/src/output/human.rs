@@ -15,7 +15,7 @@ const MOST_LISTED_AS_READY: usize = 10;
 
 /// What a run that writes is about to do.
 pub(crate) fn plan(subject: &Subject, plan: &Plan) -> Text {
-    if plan.steps.is_empty() && plan.removals.is_empty() {
+    if plan.steps.is_empty() && plan.removals.is_empty() && plan.hooks.is_empty() {
         return Text::default();
     }
     changes(subject, Changes { plan, report: None })
@@ -143,14 +143,25 @@ fn result(subject: &Subject, plan: &Plan, report: &Report, is_rehearsal: bool) -
     spared
         .map(|removal| line(&removal_line(removal)))
         .chain([accepted(report, is_rehearsal), headline(subject, &counts(Goal::Apply, report))])
+        .chain(report.notes.as_deref().filter(|_| !is_rehearsal).map(notes))
         .collect()
+}
+
+fn notes(notes: &str) -> Text {
+    let lines = notes.trim_matches('\n').trim_end().lines().map(|line| Text::line(style::PLAIN, line));
+    [Text::line(style::STRONG, "NOTES:")].into_iter().chain(lines).collect()
 }
 
 /// What is not ready comes first, a row each. The rest is counted, unless it is all that there is and little.
 fn status(subject: &Subject, report: &Report) -> Text {
     let lists_all = report.is_ready() && report.readiness.len() <= MOST_LISTED_AS_READY;
-    let mut listed: Vec<_> =
-        report.readiness.iter().filter(|(_, readiness)| lists_all || !readiness.is_done()).collect();
+    let is_hook = |object: &ObjectId| {
+        report.plan.iter().flat_map(|plan| &plan.hooks).any(|hook| hook.object == *object)
+    };
+    let is_listed = |(object, readiness): &(&ObjectId, &Readiness)| {
+        lists_all || !readiness.is_done() || is_hook(object) && matches!(&*object.kind, "Job" | "Pod")
+    };
+    let mut listed: Vec<_> = report.readiness.iter().filter(is_listed).collect();
     listed.sort_by_key(|(_, readiness)| !readiness.is_failed());
     let row = |(object, readiness): (&ObjectId, &Readiness)| {
         let (style, state) = match readiness {
@@ -159,7 +170,8 @@ fn status(subject: &Subject, report: &Report) -> Text {
             Readiness::Pending(_) => (style::CHANGING, "not ready"),
             Readiness::Failed(_) => (style::BAD, "failed"),
         };
-        (style, [format!("  {state}"), object.to_string(), readiness.reason().unwrap_or_default().to_owned()])
+        let name = if is_hook(object) { format!("{object} (hook)") } else { object.to_string() };
+        (style, [format!("  {state}"), name, readiness.reason().unwrap_or_default().to_owned()])
     };
     let mut text = headline(subject, &counts(Goal::Status, report));
     text.append(&Text::table(&listed.into_iter().map(row).collect::<Vec<_>>()));

@@ -109,11 +109,21 @@ struct AppResult<'a> {
     not_run: Option<String>,
     summary: Summary,
     objects: Vec<ObjectResult<'a>>,
-    hooks: &'a [Step],
+    hooks: Vec<HookResult<'a>>,
     planned_removals: &'a [Removal],
     removals: &'a [Removal],
     diffs: &'a [Arc<Diff>],
     warnings: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notes: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct HookResult<'a> {
+    #[serde(flatten)]
+    step: &'a Step,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    readiness: Option<&'a Readiness>,
 }
 
 #[derive(Serialize)]
@@ -138,6 +148,7 @@ impl<'a> AppResult<'a> {
             drift: step.drift,
             readiness: report.readiness.get(&step.object),
         };
+        let hook = |step: &'a Step| HookResult { step, readiness: report.readiness.get(&step.object) };
         Self {
             app: subject.app.name(),
             inventory_namespace: subject.app.namespace(),
@@ -145,11 +156,12 @@ impl<'a> AppResult<'a> {
             not_run: human::absence(outcome),
             summary: report.summary(),
             objects: plan.iter().flat_map(|plan| &plan.steps).map(object).collect(),
-            hooks: plan.map_or(&[], |plan| &plan.hooks),
+            hooks: plan.iter().flat_map(|plan| &plan.hooks).map(hook).collect(),
             planned_removals: plan.map_or(&[], |plan| &plan.removals),
             removals: &report.removals,
             diffs: &report.diffs,
             warnings: &report.warnings,
+            notes: report.notes.as_deref(),
         }
     }
 }

@@ -9,7 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use moorline_sandbox::testing::{self, Namespace, PATIENCE, Program};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use moorline_sandbox::testing::{self, Namespace, PATIENCE, Program, Proxy};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
@@ -43,6 +44,33 @@ spec:
       containers: [{{name: main, image: \"web:1\"}}]
 "
     )
+}
+
+/// A Job with these annotations, in flow style. `outcome` is what the simulated node makes of its Pod.
+pub(crate) fn job(name: &str, annotations: &str, outcome: &str) -> String {
+    format!(
+        "---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {name}
+  annotations: {{ {annotations} }}
+spec:
+  backoffLimit: 0
+  template:
+    metadata:
+      annotations: {{sandbox.moorline.dev/outcome: '{outcome}'}}
+    spec:
+      restartPolicy: Never
+      containers: [{{name: main, image: tools}}]
+"
+    )
+}
+
+/// `data` is lines of `stringData`, with `;` between them.
+pub(crate) fn secret(name: &str, data: &str) -> String {
+    let data = data.replace("; ", "\n  ");
+    format!("---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\nstringData:\n  {data}\n")
 }
 
 /// A CRD of the kind `Widget` in `group`, whose objects hold anything.
@@ -178,6 +206,43 @@ impl Desk {
         self.run(&format!("apply -f app.yaml --app NS {flags}"))
     }
 
+    /// Writes the chart `chart`, of one template.
+    pub(crate) fn chart(&self, template: &str) {
+        self.write("chart/Chart.yaml", "apiVersion: v2\nname: sample\nversion: 1.0.0\n");
+        self.write("chart/values.yaml", "colour: red\noutcome: succeed\n");
+        self.write("chart/templates/all.yaml", template);
+    }
+
+    /// Adds a Deployment to the chart, whose Pods have the checksum of its other template.
+    pub(crate) fn chart_with_checksum(&self, template: &str) {
+        self.chart(template);
+        let sum = "sum: {{ include (print .Template.BasePath `/all.yaml`) . | sha256sum }}, sandbox.";
+        self.write("chart/templates/web.yaml", &deployment("web", "ready").replace("sandbox.", sum));
+    }
+
+    /// Applies the chart as the app `NS`.
+    pub(crate) fn apply_chart(&self, flags: &str) -> Ran {
+        self.run(&format!("apply -f chart --app NS --stable-for 0s {flags}"))
+    }
+
+    /// Expects that the chart's diff is empty, and that its apply writes nothing.
+    #[track_caller]
+    pub(crate) fn assert_chart_is_settled(&self, flags: &str) {
+        let proxy = Proxy::new(self.namespace());
+        let flags = format!("{flags} --kubeconfig {}", proxy.kubeconfig().display());
+        self.apply_chart(&flags).exits(0).omits("warning").omits("NOTES");
+        assert_eq!(Vec::from_iter(proxy.writes().into_iter().map(|write| write.path)), [""; 0]);
+        self.run(&format!("diff -f chart --app NS {flags}")).exits(0).omits("warning");
+    }
+
+    /// Runs `helm upgrade --install` on the chart, for the release `NS`.
+    #[track_caller]
+    pub(crate) fn helm(&self, flags: &str) {
+        let mut command = self.program(testing::program(Program::Helm4));
+        command.env("HOME", self.path(".home")).args(["upgrade", "--install", self.name(), "chart"]);
+        self.spawn(command.args(flags.split_whitespace())).finish().exits(0);
+    }
+
     /// Runs kubectl as the administrator, and gives what it prints.
     #[track_caller]
     pub(crate) fn kubectl(&self, line: &str) -> String {
@@ -193,8 +258,22 @@ impl Desk {
         self.kubectl(&format!("get {object} --ignore-not-found -o jsonpath={{{path}}}"))
     }
 
+    pub(crate) fn uid(&self, object: &str) -> String {
+        self.field(object, ".metadata.uid")
+    }
+
     pub(crate) fn has(&self, object: &str) -> bool {
-        !self.field(object, ".metadata.uid").is_empty()
+        !self.uid(object).is_empty()
+    }
+
+    pub(crate) fn secret_value(&self, name: &str, key: &str) -> String {
+        let encoded = self.field(&format!("secret/{name}"), &format!(".data.{key}"));
+        String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+    }
+
+    /// What the Pods of the Deployment `web` are made from. They restart when it changes.
+    pub(crate) fn pod_template(&self) -> String {
+        self.field("deployment/web", ".spec.template")
     }
 }
 

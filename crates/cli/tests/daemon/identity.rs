@@ -85,3 +85,21 @@ async fn a_misspelled_identity_stops_the_app_until_it_is_mended() {
     assert_eq!(app["identity"], "ServiceAccount deployer");
     assert!(app["warnings"].to_string().contains("the nearest key is moorline.dev/max-prune"), "{app}");
 }
+
+#[tokio::test]
+async fn a_chart_looks_up_nothing_in_another_namespace() {
+    let (team, other) = (Team::enabled("lookup").await, Team::enabled("lookup").await);
+    team.kubectl("create secret generic s");
+    other.kubectl("create secret generic s");
+    let finds = |arguments: &str| format!("{{{{ not (empty (lookup `v1` {arguments})) }}}}-");
+    let theirs = format!("`Secret` `{}` `s`", other.name());
+    let found = ["`Secret` .Release.Namespace `s`", &theirs, "`Secret` `` ``", "`Node` `` ``"].map(finds);
+    let repository = Repository::new();
+    repository
+        .write(&team, "Chart.yaml", "{apiVersion: v2, name: demo, version: 1.0.0}")
+        .write(&team, "templates/a.yaml", config_map("found", &found.concat()))
+        .commit();
+    let daemon = Daemon::start(&repository, &[]);
+    daemon.reaches(team.name(), "ready").await;
+    assert_eq!(team.value("found").await.unwrap(), "true-false-false-true-");
+}

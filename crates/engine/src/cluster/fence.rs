@@ -13,8 +13,8 @@ enum State {
 }
 
 impl Fence {
-    pub(crate) fn open_until(end: Instant) -> Self {
-        Self(watch::Sender::new(State::OpenUntil(end)))
+    pub(crate) fn shut() -> Self {
+        Self(watch::Sender::new(State::OpenUntil(Instant::now())))
     }
 
     pub(crate) fn is_open(&self) -> bool {

@@ -47,6 +47,8 @@ struct Journal {
     report: Mutex<Report>,
     said: Mutex<std::collections::HashSet<String>>,
     redactor: RwLock<Redactor>,
+    /// The values that a chart may have put into objects of any kind.
+    spread: RwLock<Option<Redactor>>,
     has_unanswered_write: AtomicBool,
     has_waited: AtomicBool,
 }
@@ -91,7 +93,12 @@ impl Session {
         Self { deadline: Instant::now() + time, stop: CancellationToken::new(), fence: None, ..self.clone() }
     }
 
-    /// The same for looking after the lock, whose few requests wait for no others.
+    /// A session that has `time` from now on, unless the run is stopped.
+    pub(crate) fn prolonged(&self, time: Duration) -> Self {
+        Self { deadline: Instant::now() + time.min(LONGEST_TIMEOUT), ..self.clone() }
+    }
+
+    /// As [`extended`](Self::extended), for looking after the lock, whose few requests wait for no others.
     pub(crate) fn urgent(&self, time: Duration) -> Self {
         Self { jumps_queue: true, ..self.extended(time) }
     }
@@ -115,6 +122,10 @@ impl Session {
 
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.is_cancelled()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.is_stopped() || Instant::now() >= self.deadline
     }
 
     /// Completes when the run is stopped or out of time, and says which.
@@ -155,6 +166,9 @@ impl Session {
     pub(crate) fn emit(&self, mut event: Event) {
         if let Some(text) = event.foreign_text() {
             *text = self.scrub(text);
+        }
+        if let (Event::Diff(diff), Some(spread)) = (&mut event, &*self.journal.spread.read()) {
+            Arc::make_mut(diff).scrub(spread);
         }
         let mut report = self.journal.report.lock();
         report.note(&event);
@@ -213,9 +227,20 @@ impl Session {
         self.journal.redactor.write().learn(data);
     }
 
+    /// As [`hide`](Self::hide), and also out of the diffs of objects that are no Secrets.
+    pub(crate) fn hide_everywhere(&self, data: &Value) {
+        self.hide(data);
+        self.journal.spread.write().get_or_insert_default().learn(data);
+    }
+
     /// `text` without the values of any Secret that this run has seen.
     pub(crate) fn scrub(&self, text: &str) -> String {
         self.journal.redactor.read().scrub(text)
+    }
+
+    /// Whether the run has changed any object so far.
+    pub(crate) fn has_changes(&self) -> bool {
+        self.journal.report.lock().has_changes()
     }
 
     pub(crate) fn take_report(&self) -> Report {

@@ -7,7 +7,9 @@ mod preview;
 mod reconcile;
 mod run;
 mod status;
+mod survey;
 
 pub use drift::{Drift, Drifted};
 pub use migrate::Migration;
 pub use run::{Run, Stopper};
+pub use survey::{Found, Survey};

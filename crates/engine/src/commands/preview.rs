@@ -22,10 +22,14 @@ pub(crate) async fn run(
     dry_run: DryRun,
 ) -> Result<(), Error> {
     let session = scope.session;
-    let (input, inventory) =
+    scope.options.charts.check(None)?;
+    let (mut input, inventory) =
         tokio::try_join!(Input::resolve(scope, objects, true), Inventory::load(session, scope.app))?;
     if let Some(lock) = &inventory.state.lock {
         session.warn(format!("the app is locked by {}, so this may soon be out of date", lock.holder));
+    }
+    if purpose == Purpose::Delete {
+        input.recall_delete_hooks(scope, &inventory).await?;
     }
     let plan = planning::plan(scope, purpose, &input, &inventory).await?;
     let sent: Vec<_> = (0..plan.items.len()).filter(|index| plan.items[*index].is_sent).collect();

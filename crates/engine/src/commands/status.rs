@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use moorline_plan::{Action, guard::Sighting};
+use moorline_manifest::ObjectId;
+use moorline_plan::{Action, Live, Member, Phase, guard::Sighting};
 use moorline_status::Readiness;
 
 use crate::{
     Error, Event, Plan, Step,
     cluster::{Scope, read::sight_members},
     execution::wait::{self, Target},
-    planning::{JobNamespace, namespaces_of_past_jobs, restored_finding},
+    planning::{JobNamespace, Occasion, namespaces_of_past_jobs, restored_finding},
     record::inventory::{Inventory, load_when_free},
     terms::Doing,
 };
@@ -33,22 +34,33 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
         .iter()
         .filter(|(_, member)| !member.hook && !member.leaving && member.imported_from.is_none());
     let (ids, members): (Vec<_>, Vec<_>) = members.unzip();
-    let steps = ids
-        .iter()
-        .map(|id| Step { object: (*id).clone(), origin: None, action: Action::Unchanged, drift: false })
-        .collect();
+    let discovery = session.discovery_since(session.began()).await.doing("discover the cluster's types")?;
+    let hook_ids =
+        inventory.members.iter().filter(|(_, member)| member.hook && !member.leaving).map(|(id, _)| id);
+    let sought: Vec<_> = ids.iter().copied().chain(hook_ids.clone()).collect();
+    let sightings = sight_members(scope, &discovery, &sought).await.doing("read the app's objects")?;
+    let hook = |id| Some((id, standing_of_hook(scope, &inventory, id, sightings.get(id)?.live())?));
+    let hooks: Vec<_> = hook_ids.filter_map(hook).collect();
+    let step = |id: &ObjectId| Step::without_origin(id, Action::Unchanged);
     session.emit(Event::Planned(Arc::new(Plan {
         app: app.clone(),
-        steps,
-        hooks: Vec::new(),
+        steps: ids.iter().copied().map(step).collect(),
+        hooks: hooks.iter().map(|(id, _)| step(id)).collect(),
         removals: Vec::new(),
         refusals: Vec::new(),
     })));
 
-    let discovery = session.discovery_since(session.began()).await.doing("discover the cluster's types")?;
-    let sightings = sight_members(scope, &discovery, &ids).await.doing("read the app's objects")?;
     let past_jobs = namespaces_of_past_jobs(scope, &inventory, &inventory.members, &sightings).await?;
     let (mut targets, mut restored) = (Vec::new(), Vec::new());
+    for (id, standing) in hooks {
+        match (standing, discovery.preferred(&id.group_kind())) {
+            (Ok(live), Some(resource)) => {
+                targets.push(Target { id: id.clone(), resource: Arc::clone(resource), live })
+            }
+            (Ok(_), None) => {}
+            (Err(readiness), _) => session.emit(Event::Readiness { object: id.clone(), readiness }),
+        }
+    }
     for (id, member) in ids.into_iter().zip(members) {
         let pending = |why: &str| Readiness::Pending(why.to_owned());
         let live = sightings.get(id).and_then(Sighting::live);
@@ -85,4 +97,33 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
         wait::look(scope, &targets, &[]).await
     };
     observed.map(drop).doing("read the status of the app's objects")
+}
+
+/// A hook of the last change: the object to judge, or else what the inventory says of it. Nothing for any other.
+fn standing_of_hook(
+    scope: Scope<'_>,
+    inventory: &Inventory,
+    id: &ObjectId,
+    live: Option<&Arc<Live>>,
+) -> Option<Result<Arc<Live>, Readiness>> {
+    let live = live.filter(|live| Member::hook().is(scope.app, live) && !live.is_terminating()).cloned();
+    let Some(rollout) = &inventory.state.rollout else {
+        return live.filter(|_| inventory.state.hooks.is_none()).map(Ok);
+    };
+    let occasion = live.as_deref().and_then(Occasion::of);
+    let is_started = |phase: Option<Phase>| {
+        occasion.as_ref().is_some_and(|it| {
+            it.rollout == rollout.id && phase.is_none_or(|phase| it.phase == phase.to_string())
+        })
+    };
+    if rollout.failed.as_ref() == Some(id) {
+        let failed = || Readiness::Failed("this hook failed in the last run".to_owned());
+        return Some(live.filter(|_| is_started(None)).ok_or_else(failed));
+    }
+    match rollout.due.iter().find(|(_, last)| last == id) {
+        Some((phase, _)) if !is_started(Some(*phase)) => {
+            Some(Err(Readiness::Pending(format!("this {phase} hook has yet to run"))))
+        }
+        _ => live.filter(|_| is_started(None) && !is_started(Some(Phase::SyncFail))).map(Ok),
+    }
 }

@@ -1,86 +1,31 @@
 //! Applying objects along the graph: each as soon as what it needs is there.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use moorline_manifest::ObjectId;
-use moorline_plan::{Action, Live, Member, guard::Spared};
+use moorline_plan::{Action, Live, guard::Spared};
 use moorline_status::Readiness;
 use tokio::time::timeout;
 
 use super::{
-    Replies,
+    stage::Stage,
     wait::{self, Change, Target},
     write::{Writer, Written},
 };
-use crate::{Error, Event, Failure, cluster::Scope, planning::RunPlan, terms::Doing};
+use crate::{Error, Event, Failure, planning::Item, terms::Doing};
 
 /// When nothing ends for this long, the writes under way are waiting for something, and more are begun.
 const STALL: Duration = Duration::from_millis(250);
 
-/// What came of the writes so far, by index in the plan.
-#[derive(Default)]
-pub(super) struct Outcome {
-    /// The objects for which a request may have been sent.
-    tried: HashSet<usize>,
-    pub(super) replies: Replies,
-    /// The Jobs that were awaited, and seen to succeed.
-    pub(super) succeeded: Vec<usize>,
-    pub(super) failures: Vec<Failure>,
-    /// What ended the run as a whole.
-    pub(super) fatal: Option<Error>,
-}
-
-impl Outcome {
-    pub(super) fn is_good(&self) -> bool {
-        self.failures.is_empty() && self.fatal.is_none()
-    }
-
-    pub(super) fn was_tried(&self, index: usize) -> bool {
-        self.tried.contains(&index)
-    }
-
-    /// Notes why an object did not get as far as it should.
-    pub(super) fn fail(&mut self, scope: Scope<'_>, why: Result<Failure, Error>) {
-        match why {
-            Ok(failure) => self.failures.push(scope.session.fail(failure)),
-            Err(fatal) => drop(self.fatal.get_or_insert(fatal)),
-        }
-    }
-
-    pub(super) fn result(&self) -> Result<(), Error> {
-        match &self.fatal {
-            Some(fatal) => Err(fatal.clone()),
-            None if self.failures.is_empty() => Ok(()),
-            None => Err(Error::Failed(self.failures.clone())),
-        }
-    }
-
-    /// What to record of an object of the input, in place of the intent to write it.
-    pub(super) fn member(&self, scope: Scope<'_>, plan: &RunPlan, index: usize) -> Option<Member> {
-        let desired = &plan.items[index].desired;
-        let (before, reply) = (plan.members.get(desired.id()), self.replies.0.get(&index)?);
-        let mut member = Member::applied(scope.app, desired, reply);
-        member.succeeded = before.is_some_and(|before| before.succeeded && before.uid == member.uid);
-        Some(member)
-    }
-}
-
 /// How far an object has come.
 enum Milestone {
     Accepted(Result<Option<Written>, Result<Failure, Error>>),
-    /// With whether it is a Job that succeeded.
-    Ready(Result<bool, Result<Failure, Error>>),
+    Ready(Result<(), Result<Failure, Error>>),
 }
 
 /// One walk along the graph.
 struct Walk<'a> {
-    scope: Scope<'a>,
-    plan: &'a RunPlan,
+    stage: Stage<'a>,
     /// Whether this walk sends each object.
     sends: Vec<bool>,
     /// The number of edges that each object still waits on.
@@ -91,40 +36,58 @@ struct Walk<'a> {
     skipped: Vec<bool>,
 }
 
-/// Sends the objects that are `chosen`, due and not yet tried. A failure skips only what depends on it.
-pub(super) async fn along_graph(
-    scope: Scope<'_>,
-    plan: &RunPlan,
-    chosen: fn(&ObjectId) -> bool,
-    outcome: &mut Outcome,
-) {
-    let is_due = |index: usize| {
-        plan.items[index].is_sent && chosen(plan.items[index].id()) && !outcome.was_tried(index)
-    };
-    let mut walk = Walk::new(scope, plan, (0..plan.items.len()).map(is_due).collect());
-    // A write holds its body while it queues, so only a few more are begun than can be in flight.
-    let mut most_begun = scope.session.cluster().window().widest().saturating_mul(2);
-    let mut running = FuturesUnordered::new();
-    loop {
-        while running.len() < most_begun
-            && outcome.fatal.is_none()
-            && let Some(index) = walk.free.pop_front()
-        {
-            if walk.sends[index] {
-                outcome.tried.insert(index);
+impl Stage<'_> {
+    /// Sends the objects that are `chosen`, due and not yet tried. A failure skips only what depends on it.
+    pub(super) async fn along_graph(self, chosen: &(dyn Fn(&Item) -> bool + Sync)) {
+        let is_due = |(index, item): (usize, &Item)| {
+            item.is_sent && chosen(item) && !self.outcome.lock().tried.contains(&index)
+        };
+        let mut walk = Walk::new(self, self.plan.items.iter().enumerate().map(is_due).collect());
+        // A write holds its body while it queues, so only a few more are begun than can be in flight.
+        let mut most_begun = self.scope.session.cluster().window().widest().saturating_mul(2);
+        let mut running = FuturesUnordered::new();
+        loop {
+            while running.len() < most_begun
+                && self.outcome.lock().fatal.is_none()
+                && let Some(index) = walk.free.pop_front()
+            {
+                running.push(walk.send(index));
             }
-            running.push(walk.send(index));
+            match timeout(STALL, running.next()).await {
+                Ok(None) => return,
+                Ok(Some((index, milestone))) => running.extend(walk.advance(index, milestone)),
+                Err(_) => most_begun = most_begun.saturating_mul(2),
+            }
         }
-        match timeout(STALL, running.next()).await {
-            Ok(None) => return,
-            Ok(Some((index, milestone))) => running.extend(walk.advance(index, milestone, outcome)),
-            Err(_) => most_begun = most_begun.saturating_mul(2),
-        }
+    }
+
+    /// Waits for one object of the input, which is now `live`.
+    pub(super) async fn ready(
+        self,
+        index: usize,
+        live: Arc<Live>,
+        is_written: bool,
+    ) -> Result<(), Result<Failure, Error>> {
+        let (item, object) = (&self.plan.items[index], self.plan.items[index].desired.object());
+        let target = Target { id: object.id().clone(), resource: Arc::clone(&item.of_type.resource), live };
+        let on_success =
+            |job: &Target| self.outcome.lock().succeeded.extend((!item.is_hook()).then(|| job.clone()));
+        let change = Change {
+            plan: self.plan,
+            has_written: true,
+            is_written: &|_| is_written,
+            on_success: &on_success,
+        };
+        let observed = wait::until_applied(self.scope, &[target], change).await;
+        let observed = observed.doing(format_args!("wait for {}", object.id())).map_err(Err)?.pop();
+        let readiness = observed.map_or(Readiness::Accepted, |observed| observed.readiness);
+        Failure::of_readiness(object, &readiness).map_or(Ok(()), |failure| Err(Ok(failure)))
     }
 }
 
 impl<'a> Walk<'a> {
-    fn new(scope: Scope<'a>, plan: &'a RunPlan, sends: Vec<bool>) -> Self {
+    fn new(stage: Stage<'a>, sends: Vec<bool>) -> Self {
+        let plan = stage.plan;
         let count = sends.len();
         let mut dependents = vec![Vec::new(); count];
         for (index, item) in plan.items.iter().enumerate() {
@@ -137,58 +100,48 @@ impl<'a> Walk<'a> {
         }
         let blocked: Vec<_> = (0..count).map(|index| plan.items[index].after.len()).collect();
         let free = (0..count).filter(|index| blocked[*index] == 0).collect();
-        Self { scope, plan, sends, blocked, dependents, free, skipped: vec![false; count] }
+        Self { stage, sends, blocked, dependents, free, skipped: vec![false; count] }
     }
 
     fn send(&self, index: usize) -> BoxFuture<'a, (usize, Milestone)> {
         if !self.sends[index] {
             return std::future::ready((index, Milestone::Accepted(Ok(None)))).boxed();
         }
-        let (writer, seen) =
-            (Writer::new(self.scope, self.plan, index), self.plan.items[index].live.as_ref());
+        let Stage { scope, plan, turns, outcome } = self.stage;
         async move {
-            (
-                index,
-                Milestone::Accepted(
-                    writer.write(seen).await.map(Some).map_err(|trouble| writer.explain(trouble)),
-                ),
-            )
+            let (writer, _turn) = (Writer::new(scope, plan, index), turns.take().await);
+            outcome.lock().tried.insert(index);
+            let written = writer.write(plan.items[index].live.as_ref()).await;
+            (index, Milestone::Accepted(written.map(Some).map_err(|trouble| writer.explain(trouble))))
         }
         .boxed()
     }
 
     /// Takes note of an object's progress, and gives the wait for its readiness if anything needs that.
-    fn advance(
-        &mut self,
-        index: usize,
-        milestone: Milestone,
-        outcome: &mut Outcome,
-    ) -> Option<BoxFuture<'a, (usize, Milestone)>> {
+    fn advance(&mut self, index: usize, milestone: Milestone) -> Option<BoxFuture<'a, (usize, Milestone)>> {
+        let outcome = self.stage.outcome;
         match milestone {
             Milestone::Accepted(Ok(written)) => {
                 if let Some(written) = written {
-                    outcome.replies.0.insert(index, Arc::clone(&written.live));
+                    outcome.lock().replies.0.insert(index, Arc::clone(&written.live));
                     self.announce(index, written);
                 }
                 self.unblock(index, false);
-                let live = outcome.replies.latest(self.plan, index).cloned();
+                let live = outcome.lock().replies.latest(self.stage.plan, index).cloned();
                 match live.filter(|_| self.dependents[index].iter().any(|(_, ready)| *ready)) {
                     Some(live) => return Some(self.await_ready(index, live)),
                     None => self.unblock(index, true),
                 }
             }
-            Milestone::Ready(Ok(has_succeeded)) => {
-                outcome.succeeded.extend(has_succeeded.then_some(index));
-                self.unblock(index, true);
-            }
-            Milestone::Accepted(Err(why)) => self.give_up(index, false, why, outcome),
-            Milestone::Ready(Err(why)) => self.give_up(index, true, why, outcome),
+            Milestone::Ready(Ok(())) => self.unblock(index, true),
+            Milestone::Accepted(Err(why)) => self.give_up(index, false, why),
+            Milestone::Ready(Err(why)) => self.give_up(index, true, why),
         }
         None
     }
 
     fn announce(&self, index: usize, Written { live, diff }: Written) {
-        let (app, item) = (self.scope.app, &self.plan.items[index]);
+        let (app, item) = (self.stage.scope.app, &self.stage.plan.items[index]);
         let action = match (item.need.action, &item.live) {
             (Action::Update, Some(seen))
                 if seen.metadata.resource_version == live.metadata.resource_version =>
@@ -205,14 +158,17 @@ impl<'a> Walk<'a> {
             (action, _) => action,
         };
         if let Some(diff) = diff.filter(|diff| !diff.fields.is_empty()) {
-            self.scope.session.emit(Event::Diff(Arc::new(diff)));
+            self.stage.scope.session.emit(Event::Diff(Arc::new(diff)));
         }
-        self.scope.session.emit(Event::Applied { object: self.plan.items[index].id().clone(), action });
+        self.stage
+            .scope
+            .session
+            .emit(Event::Applied { object: self.stage.plan.items[index].id().clone(), action });
     }
 
     fn await_ready(&self, index: usize, live: Arc<Live>) -> BoxFuture<'a, (usize, Milestone)> {
-        let (scope, plan, is_written) = (self.scope, self.plan, self.plan.items[index].is_sent);
-        async move { (index, Milestone::Ready(ready(scope, plan, index, live, is_written).await)) }.boxed()
+        let (stage, is_written) = (self.stage, self.stage.plan.items[index].is_sent);
+        async move { (index, Milestone::Ready(stage.ready(index, live, is_written).await)) }.boxed()
     }
 
     fn unblock(&mut self, index: usize, ready: bool) {
@@ -225,15 +181,9 @@ impl<'a> Walk<'a> {
     }
 
     /// What depends on the object stays blocked. If it was accepted, that is only what needs it ready.
-    fn give_up(
-        &mut self,
-        index: usize,
-        was_accepted: bool,
-        why: Result<Failure, Error>,
-        outcome: &mut Outcome,
-    ) {
-        let is_fatal = why.is_err();
-        outcome.fail(self.scope, why);
+    fn give_up(&mut self, index: usize, was_accepted: bool, why: Result<Failure, Error>) {
+        let (is_fatal, mut outcome) = (why.is_err(), self.stage.outcome.lock());
+        outcome.fail(self.stage.scope, why);
         let stuck = self.dependents[index].iter().filter(|(_, ready)| !is_fatal && (*ready || !was_accepted));
         let mut stuck: Vec<_> = stuck.map(|(dependent, _)| *dependent).collect();
         while let Some(next) = stuck.pop() {
@@ -241,29 +191,11 @@ impl<'a> Walk<'a> {
                 continue;
             }
             if self.sends[next] {
-                let [object, after] = [next, index].map(|index| self.plan.items[index].id().clone());
-                self.scope.session.emit(Event::Skipped { object, after });
+                outcome.skipped.insert(next);
+                let [object, after] = [next, index].map(|index| self.stage.plan.items[index].id().clone());
+                self.stage.scope.session.emit(Event::Skipped { object, after });
             }
             stuck.extend(self.dependents[next].iter().map(|(dependent, _)| dependent));
         }
     }
-}
-
-/// Waits for one object of the input, which is now `live`. Gives whether it is a Job that succeeded.
-pub(super) async fn ready(
-    scope: Scope<'_>,
-    plan: &RunPlan,
-    index: usize,
-    live: Arc<Live>,
-    is_written: bool,
-) -> Result<bool, Result<Failure, Error>> {
-    let object = plan.items[index].desired.object();
-    let target =
-        Target { id: object.id().clone(), resource: Arc::clone(&plan.items[index].of_type.resource), live };
-    let change = Change { plan, has_written: true, is_written: &|_| is_written, on_success: &|_| {} };
-    let observed = wait::until_applied(scope, &[target], change).await;
-    let observed = observed.doing(format_args!("wait for {}", object.id())).map_err(Err)?.pop();
-    let readiness = observed.map_or(Readiness::Accepted, |observed| observed.readiness);
-    let has_succeeded = readiness == Readiness::Ready && object.id().type_parts() == ("batch", "Job");
-    Failure::of_readiness(object, &readiness).map_or(Ok(has_succeeded), |failure| Err(Ok(failure)))
 }

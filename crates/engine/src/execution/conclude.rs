@@ -1,53 +1,39 @@
-//! The end of a run whose objects are ready: the last hooks, and the prune.
+//! The end of a run whose objects are ready and whose hooks have run: the prune.
 
 use moorline_manifest::ObjectId;
 use moorline_plan::guard::Fate;
 
-use super::{Execution, apply::Outcome, hooks, prune::prune};
+use super::{Execution, prune::prune};
 use crate::{
     Error, Event, Failure,
     cluster::Scope,
     planning::{Examiner, Purpose},
-    record::inventory::{Inventory, Locked, load_when_free},
+    record::inventory::Inventory,
 };
 
 impl Execution<'_> {
-    /// Runs the last hooks and prunes, under the lock again, unless a later run has taken over the job.
+    /// Prunes, under the lock again, unless a later run has taken over the job.
     #[tracing::instrument(name = "conclude", level = "debug", skip_all)]
-    pub(super) async fn conclude(&self, mut inventory: Inventory) -> Result<(), Error> {
-        let session = self.scope.session;
+    pub(super) async fn conclude(&mut self) -> Result<(), Error> {
+        let (session, plan) = (self.scope.session, self.plan);
         let (held, leaving): (Vec<_>, Vec<_>) =
-            self.plan.departures.iter().partition(|departure| departure.fate == Fate::Hold);
+            plan.departures.iter().partition(|departure| departure.fate == Fate::Hold);
         held.iter().for_each(|departure| session.emit(Event::Removed(departure.removal())));
-        let ends_app = self.plan.purpose == Purpose::Delete && inventory.exists() && held.is_empty();
-        if !leaving.is_empty() || self.plan.hooks_after().is_some() || ends_app {
-            let mut locked = self.relock(inventory).await?;
-            let (fenced, stored, mut left) = (locked.session(), locked.inventory.clone(), Vec::new());
-            let scope = Scope { session: &fenced, ..self.scope };
-            let mut outcome = locked.during(self.run_hooks_after(scope)).await?;
-            if outcome.is_ok() {
-                self.mark_installed(&mut locked.inventory);
-                outcome = locked.during(self.prune(scope, &stored, &mut left)).await?;
-            }
+        let ends_app = plan.purpose == Purpose::Delete && plan.staying.is_none();
+        if !leaving.is_empty() || ends_app && self.keeper.inventory.exists() && held.is_empty() {
+            let mut locked = self.keeper.lock(self.scope).await?;
+            let (fenced, stored, mut left) =
+                (self.keeper.fenced(session), locked.inventory.clone(), Vec::new());
+            let outcome = locked
+                .during(self.prune(Scope { session: &fenced, ..self.scope }, &stored, &mut left))
+                .await?;
             left.iter().for_each(|id| drop(locked.inventory.members.remove(id)));
-            if self.plan.purpose == Purpose::Delete && locked.inventory.members.is_empty() {
-                return locked.remove().await;
-            }
-            let released = locked.release().await;
-            inventory = outcome.and(released)?;
+            self.keeper.inventory = match ends_app && locked.inventory.members.is_empty() {
+                true => locked.remove().await?,
+                false => outcome.and(locked.release().await)?,
+            };
         }
-        match self.plan.purpose {
-            Purpose::Delete if !inventory.members.is_empty() => Err(self.remaining(&inventory)),
-            _ => Ok(()),
-        }
-    }
-
-    async fn run_hooks_after(&self, scope: Scope<'_>) -> Result<(), Error> {
-        let mut outcome = Outcome::default();
-        if let Some(phase) = self.plan.hooks_after() {
-            hooks::run(scope, self.plan, phase, &mut outcome).await;
-        }
-        outcome.result()
+        if plan.purpose == Purpose::Delete { self.check_remaining() } else { Ok(()) }
     }
 
     async fn prune(
@@ -60,30 +46,16 @@ impl Execution<'_> {
         {
             stored.until_settled(scope.session).await?;
         }
+        let replies = self.outcome.lock().replies.clone();
         let input = self.plan.items.iter().enumerate();
-        let input = input.map(|(index, item)| {
-            (item.id(), self.replies.0.get(&index).map(AsRef::as_ref).or(item.existing()))
-        });
-        let mut examiner = Examiner::new(scope, &stored.members, input);
+        let input = input
+            .map(|(index, item)| (item.id(), replies.0.get(&index).map(AsRef::as_ref).or(item.existing())));
+        let mut examiner = Examiner::new(scope, &stored.members, &self.plan.left_out, input);
         examiner.unsettled = stored.is_unsettled();
         prune(examiner, &self.plan.departures, left).await
     }
 
-    /// Takes the lock if the app is still to hold what this run planned.
-    async fn relock(&self, mut inventory: Inventory) -> Result<Locked, Error> {
-        let intent = inventory.state.intent.clone();
-        loop {
-            if let Some(locked) = Locked::take(self.scope, inventory, self.run_id).await? {
-                return Ok(locked);
-            }
-            inventory = load_when_free(self.scope.session, self.scope.app).await?;
-            if !inventory.exists() || inventory.state.intent != intent {
-                return Err(Error::Superseded);
-            }
-        }
-    }
-
-    fn remaining(&self, inventory: &Inventory) -> Error {
+    fn check_remaining(&self) -> Result<(), Error> {
         let session = self.scope.session;
         let failure = |id: &ObjectId| {
             let message = session
@@ -91,6 +63,10 @@ impl Execution<'_> {
                 .map_or_else(|| "remains".to_owned(), |reason| format!("remains, since {reason}"));
             session.fail(Failure::new(id, message))
         };
-        Error::Failed(inventory.members.keys().map(failure).collect())
+        let is_meant_to_go =
+            |id: &&ObjectId| self.plan.staying.as_ref().is_none_or(|staying| !staying.contains(id));
+        let failures: Vec<_> =
+            self.keeper.inventory.members.keys().filter(is_meant_to_go).map(failure).collect();
+        if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures)) }
     }
 }

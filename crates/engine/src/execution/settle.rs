@@ -1,26 +1,25 @@
 //! Waiting, without the lock, until the whole input is ready or a later run takes over.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use moorline_manifest::{Object, ObjectId};
-use moorline_plan::{Action, Members, kinds};
+use moorline_plan::{Action, kinds};
 use moorline_status::Readiness;
-use tokio::{sync::mpsc, time::sleep};
+use tokio::sync::mpsc;
 
-use super::{Replies, successes};
+use super::{
+    keeper::{is_superseded, until_superseded},
+    outcome::Replies,
+    successes,
+};
 use crate::{
     Error, Event, Failure,
-    cluster::{Backoff, Scope, Session},
+    cluster::Scope,
     execution::wait::{self, Change, Observed, Target},
     planning::{Item, RunPlan},
     record::inventory::Inventory,
     terms::Doing,
 };
-
-const FIRST_POLL: Duration = Duration::from_secs(1);
-const LONGEST_POLL: Duration = Duration::from_secs(5);
-/// The time for one look at the inventory, which may come after the run's own has run out.
-const LOOK_TIME: Duration = Duration::from_secs(5);
 
 /// The objects of a run that has done its writing, without hooks and without Jobs that are known to be done.
 pub(crate) struct Settling<'a> {
@@ -31,13 +30,18 @@ pub(crate) struct Settling<'a> {
 }
 
 impl<'a> Settling<'a> {
-    pub(super) fn new(scope: Scope<'a>, plan: &'a RunPlan, replies: &Replies, members: &Members) -> Self {
+    pub(super) fn new(
+        scope: Scope<'a>,
+        plan: &'a RunPlan,
+        replies: &Replies,
+        chosen: impl Fn(&Item) -> bool,
+        is_done: impl Fn(&Item) -> bool,
+    ) -> Self {
         let (mut targets, mut manifests) = (Vec::new(), HashMap::new());
-        for (index, item) in plan.items.iter().enumerate() {
+        for (index, item) in plan.items.iter().enumerate().filter(|(_, item)| chosen(item)) {
             let Item { desired, of_type, .. } = item;
             let id = desired.id();
-            let is_done = members.get(id).is_some_and(|member| member.succeeded);
-            match replies.latest(plan, index).filter(|_| !is_done) {
+            match replies.latest(plan, index).filter(|_| !is_done(item)) {
                 _ if desired.hook().is_some() || item.is_left_out() => {}
                 Some(live) => {
                     let resource = Arc::clone(&of_type.resource);
@@ -72,13 +76,8 @@ impl<'a> Settling<'a> {
                     sender.send(job.clone()).ok();
                 }
             };
-            let is_written = |id: &ObjectId| {
-                self.manifests.get(id).is_some_and(|(_, action)| *action != Action::Unchanged)
-            };
-            let change =
-                Change { plan: self.plan, has_written, is_written: &is_written, on_success: &on_success };
             let outcome = tokio::select! {
-                outcome = self.wait(change) => outcome?,
+                outcome = self.failures(has_written, &on_success) => outcome?,
                 () = until_superseded(session, planned) => return Err(Error::Superseded),
             };
             // What a later run has changed or deleted is no failure of this one.
@@ -97,12 +96,20 @@ impl<'a> Settling<'a> {
         self.report(failures)
     }
 
-    async fn wait(&self, change: Change<'_>) -> Result<Vec<Failure>, Error> {
+    /// Waits for every object, and gives the failures without telling anyone of them.
+    pub(super) async fn failures(
+        &self,
+        has_written: bool,
+        on_success: &(dyn Fn(&Target) + Sync),
+    ) -> Result<Vec<Failure>, Error> {
         let session = self.scope.session;
+        let is_written =
+            |id: &ObjectId| self.manifests.get(id).is_some_and(|(_, action)| *action != Action::Unchanged);
+        let change = Change { plan: self.plan, has_written, is_written: &is_written, on_success };
         let observed = wait::until_applied(self.scope, &self.targets, change)
             .await
             .doing("wait for the app's objects")?;
-        let failures = self.failures(&observed);
+        let failures = self.unready(&observed);
         // In a run that never had to wait, nobody has had the time to get in between.
         if !failures.is_empty() || !(session.has_waited() || session.has_unanswered_write()) {
             return Ok(failures);
@@ -111,7 +118,7 @@ impl<'a> Settling<'a> {
         self.casualties(unwatched.map(|(target, _)| target).collect()).await
     }
 
-    fn failures(&self, observed: &[Observed]) -> Vec<Failure> {
+    fn unready(&self, observed: &[Observed]) -> Vec<Failure> {
         // What is still pending when another object fails has not had its time.
         let was_cut_short = observed.iter().any(|observed| observed.readiness.is_failed());
         let failure = |(target, Observed { readiness, .. }): (&Target, &Observed)| {
@@ -146,22 +153,4 @@ impl<'a> Settling<'a> {
         let failures: Vec<_> = failures.into_iter().map(|failure| self.scope.session.fail(failure)).collect();
         if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures)) }
     }
-}
-
-async fn until_superseded(session: &Session, inventory: &Inventory) {
-    let mut backoff = Backoff::slowly(FIRST_POLL, LONGEST_POLL);
-    loop {
-        sleep(backoff.pause()).await;
-        if is_superseded(session, inventory).await {
-            return;
-        }
-    }
-}
-
-/// A look that fails decides nothing: a prune is conditional on the inventory anyway.
-async fn is_superseded(session: &Session, inventory: &Inventory) -> bool {
-    let stored = inventory.peek(&session.urgent(LOOK_TIME)).await;
-    stored.is_ok_and(|stored| {
-        stored.map(|(_, state)| state.intent).unwrap_or_default() != inventory.state.intent
-    })
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use moorline_plan::{APP_LABEL, App, Live, Member, Members};
+use moorline_plan::{APP_LABEL, App, Live, Member};
 
 use crate::{
     Error,
@@ -15,8 +15,8 @@ use crate::{
         read::{Sought, read},
     },
     planning::RunPlan,
-    record::inventory::{Inventory, Version},
-    terms::Doing,
+    record::inventory::Inventory,
+    terms::{Doing, charts::Version},
 };
 
 /// Long enough to outlast the lock of a run that the restore has brought back.
@@ -62,9 +62,9 @@ async fn has_gone_back(scope: Scope<'_>, plan: &RunPlan, version: &Version) -> R
     if !inventory.exists() {
         inventory.state.namespace.clone_from(&options.namespace);
     }
-    let add = |members: &mut Members| {
+    let add = |stored: &mut Inventory| {
         for stray in &strays {
-            members.entry(stray.id.clone()).or_default();
+            stored.members.entry(stray.id.clone()).or_default();
         }
         true
     };

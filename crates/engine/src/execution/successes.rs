@@ -2,25 +2,22 @@
 //!
 //! A Job with a time to live vanishes, and the next run would start it again unless the inventory says that it ran.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use moorline_manifest::Object;
-use moorline_plan::Members;
 use moorline_status::Readiness;
 use tokio::sync::mpsc;
 
 use super::{
-    apply::Outcome,
+    keeper::RECORDING_TIME,
+    stage::Stage,
     wait::{self, Target},
 };
 use crate::{
     cluster::{Scope, Session},
-    planning::{Item, RunPlan},
+    planning::Item,
     record::inventory::Inventory,
 };
-
-/// The time for one record or one look, which may come after the run's own has run out.
-const RECORDING_TIME: Duration = Duration::from_secs(15);
 
 /// Whether the manifest is of a Job that is cleared away after it ends.
 pub(super) fn is_fleeting(manifest: &Object) -> bool {
@@ -36,44 +33,57 @@ pub(super) async fn record(
 ) -> Option<Inventory> {
     let (mut recorded, mut jobs) = (None, Vec::new());
     while seen.recv_many(&mut jobs, usize::MAX).await > 0 {
-        let mark = |members: &mut Members| {
-            let mut is_news = false;
-            for job in &jobs {
-                let member =
-                    members.get_mut(&job.id).filter(|member| member.uid.as_deref() == Some(job.live.uid()));
-                is_news |= member.is_some_and(|member| !std::mem::replace(&mut member.succeeded, true));
-            }
-            is_news
-        };
-        let inventory = recorded.take().unwrap_or_else(|| planned.clone());
-        match inventory.amend(&session.urgent(RECORDING_TIME), mark).await {
-            Ok(amended) => {
-                recorded = Some(amended);
-                jobs.clear();
-            }
-            Err(error) => jobs.iter().for_each(|job| {
-                session
-                    .warn(format!("{} may run again, since its success was not recorded: {error}", job.id));
-            }),
+        if let Some(amended) = store(session, recorded.take().unwrap_or_else(|| planned.clone()), &jobs).await
+        {
+            recorded = Some(amended);
+            jobs.clear();
         }
     }
     recorded
 }
 
-/// For a run that ends before its wait: the index of each such Job that it wrote, and that has succeeded by now.
-pub(super) async fn so_far(scope: Scope<'_>, plan: &RunPlan, outcome: &Outcome) -> Vec<usize> {
-    let job = |(&index, reply)| {
-        let item: &Item = &plan.items[index];
-        let (id, resource) = (item.id().clone(), Arc::clone(&item.of_type.resource));
-        let is_open = is_fleeting(item.desired.object()) && !outcome.succeeded.contains(&index);
-        is_open.then(|| (index, Target { id, resource, live: Arc::clone(reply) }))
-    };
-    let (indexes, jobs): (Vec<usize>, Vec<_>) = outcome.replies.0.iter().filter_map(job).unzip();
+/// Records the success of `jobs`, whichever run's plan the inventory states. Gives it as it then is.
+pub(super) async fn store(session: &Session, inventory: Inventory, jobs: &[Target]) -> Option<Inventory> {
     if jobs.is_empty() {
-        return Vec::new();
+        return None;
+    }
+    let amended = inventory.amend(&session.urgent(RECORDING_TIME), |stored| mark(jobs, stored)).await;
+    let warn = |error| {
+        for job in jobs {
+            session.warn(format!("{} may run again, since its success was not recorded: {error}", job.id));
+        }
+    };
+    amended.map_err(warn).ok()
+}
+
+/// Gives whether any of it is news.
+pub(super) fn mark(jobs: &[Target], inventory: &mut Inventory) -> bool {
+    let mut is_news = false;
+    for job in jobs {
+        let member =
+            inventory.members.get_mut(&job.id).filter(|member| member.uid.as_deref() == Some(job.live.uid()));
+        is_news |= member.is_some_and(|member| !std::mem::replace(&mut member.succeeded, true));
+    }
+    is_news
+}
+
+/// For a run that ends before its wait: notes each such Job that it wrote, and that has succeeded by now.
+pub(super) async fn note_so_far(Stage { scope, plan, outcome, .. }: Stage<'_>) {
+    let jobs: Vec<_> = {
+        let outcome = outcome.lock();
+        let job = |(&index, reply)| {
+            let item: &Item = &plan.items[index];
+            let (id, resource) = (item.id().clone(), Arc::clone(&item.of_type.resource));
+            let is_open = is_fleeting(item.desired.object()) && !outcome.has_succeeded(&id);
+            is_open.then(|| Target { id, resource, live: Arc::clone(reply) })
+        };
+        outcome.replies.0.iter().filter_map(job).collect()
+    };
+    if jobs.is_empty() {
+        return;
     }
     let session = scope.session.urgent(RECORDING_TIME);
     let observed = wait::look(Scope { session: &session, ..scope }, &jobs, &[]).await.unwrap_or_default();
-    let ready = indexes.into_iter().zip(observed).filter(|(_, job)| job.readiness == Readiness::Ready);
-    ready.map(|(index, _)| index).collect()
+    let ready = jobs.into_iter().zip(observed).filter(|(_, job)| job.readiness == Readiness::Ready);
+    outcome.lock().succeeded.extend(ready.map(|(job, _)| job));
 }

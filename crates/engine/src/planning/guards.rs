@@ -15,7 +15,12 @@ use crate::{Error, cluster::Scope, record::inventory::Inventory, terms::Doing};
 impl Draft {
     /// What reads for the guards on deletions, with the input's objects as the plan saw them.
     pub(crate) fn examiner<'a>(&'a self, scope: Scope<'a>) -> Examiner<'a> {
-        Examiner::new(scope, &self.members, self.items.iter().map(|item| (item.id(), item.existing())))
+        Examiner::new(
+            scope,
+            &self.members,
+            &self.left_out,
+            self.items.iter().map(|item| (item.id(), item.existing())),
+        )
     }
 
     pub(super) async fn plan_departures(
@@ -24,7 +29,8 @@ impl Draft {
         inventory: &Inventory,
         rolls_out: bool,
     ) -> Result<(), Error> {
-        let wanted = self.ids();
+        let mut wanted = self.ids();
+        wanted.extend(self.staying.iter().flatten());
         let leaving: Vec<_> = self.members.keys().filter(|id| !wanted.contains(id)).collect();
         let mut examiner = self.examiner(scope);
         // An interrupted run may still create an object. A delete waits for that, and an apply leaves it to the next.

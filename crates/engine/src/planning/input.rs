@@ -1,14 +1,16 @@
 //! The objects of a run, resolved against the types that the cluster and the input define.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use moorline_manifest::{GroupKind, Object, ObjectId, clean_object, is_left_out};
+use moorline_manifest::{GroupKind, Object, ObjectId, clean_object, hook::is_only_for_deletion, is_left_out};
 use moorline_plan::{
-    Desired, Digest, Hook, Phase, Problem, annotations,
+    Desired, Digest, Hook, Problem, annotations,
     order::{Edge, Graph, defined_kind},
 };
 use moorline_status::Rule;
-use serde::Serialize;
 
 use crate::{
     ApiError, Error,
@@ -26,11 +28,14 @@ pub(crate) struct Input {
     pub(super) entries: Vec<Entry>,
     /// The objects that took the default namespace.
     pub(super) defaulted: Vec<ObjectId>,
-    /// Of all Helm hooks, if there are any.
+    /// Of all hooks among the entries, if there are any.
     pub(super) hooks_digest: Option<Digest>,
-    /// The hooks before and after an install, and those around an upgrade.
-    pub(super) install: [HookPhase; 2],
-    pub(super) upgrade: [HookPhase; 2],
+    /// The hooks that run when the app is deleted. One that an apply runs too is also an entry.
+    pub(super) delete_hooks: Vec<Desired>,
+    /// What the source has but no apply is to write. A member among these is released, and not pruned.
+    pub(super) left_out: HashSet<ObjectId>,
+    /// For a deletion that is not yet to end the app: the members that stay for now.
+    pub(crate) staying: Option<HashSet<ObjectId>>,
     /// The input lives as long as its run, and so does the collecting.
     _warnings: Warnings,
 }
@@ -42,13 +47,8 @@ pub(crate) struct Entry {
     pub(crate) of_type: Type,
     /// What has to be there before it is sent.
     pub(crate) after: Vec<Edge>,
-}
-
-/// The hooks of one phase, by index and in their order.
-#[derive(Clone, Serialize)]
-pub(crate) struct HookPhase {
-    pub(crate) phase: Phase,
-    pub(crate) hooks: Vec<usize>,
+    /// The objects of lower waves have to be ready before it is sent.
+    pub(crate) wave: i64,
 }
 
 /// How an object of the input is addressed.
@@ -69,12 +69,33 @@ impl Input {
         mut objects: Vec<Object>,
         foresee: bool,
     ) -> Result<Self, Error> {
-        let _warnings = Warnings::collect(scope.session);
         objects.retain(|object| !is_left_out(object.value()));
-        let mut problems: Vec<_> = objects.iter_mut().flat_map(clean).collect();
-        for secret in objects.iter().filter(|object| object.id().is_secret()) {
-            scope.session.hide(&secret.value()["data"]);
-        }
+        let never_run: Vec<_> = objects.extract_if(.., |object| Hook::is_never_run(object)).collect();
+        let for_deletion: Vec<_> = objects.extract_if(.., |object| is_only_for_deletion(object)).collect();
+        let left_out = never_run.iter().chain(&for_deletion).map(Object::id).chain(&scope.options.left_out);
+        // Their types need not be served, so it is not known which of them have a namespace.
+        let places = |id: &ObjectId| {
+            let namespace = if id.namespace.is_empty() { &scope.options.namespace } else { &id.namespace };
+            ["", namespace].map(|namespace| ObjectId { namespace: namespace.to_owned(), ..id.clone() })
+        };
+        let left_out = left_out.flat_map(places).collect();
+        Ok(Self { left_out, ..Self::of(scope, objects, for_deletion, foresee).await? })
+    }
+
+    /// The input of one phase of a deletion.
+    pub(super) async fn of_delete_hooks(scope: Scope<'_>, hooks: Vec<Object>) -> Result<Self, Error> {
+        Self::of(scope, hooks, Vec::new(), false).await
+    }
+
+    async fn of(
+        scope: Scope<'_>,
+        mut objects: Vec<Object>,
+        for_deletion: Vec<Object>,
+        foresee: bool,
+    ) -> Result<Self, Error> {
+        let _warnings = Warnings::collect(scope.session);
+        scope.options.charts.secrets.iter().for_each(|data| scope.session.hide_everywhere(data));
+        let mut problems: Vec<_> = objects.iter_mut().flat_map(|object| clean(scope, object)).collect();
         let types = Types::of(scope, &objects, foresee).await?;
 
         let (mut desired, mut resolved, mut defaulted) = (Vec::new(), Vec::new(), Vec::new());
@@ -87,13 +108,8 @@ impl Input {
                     continue;
                 }
             };
-            match (found.resource.namespaced, object.id().namespace.is_empty()) {
-                (true, true) => {
-                    object.set_namespace(&scope.options.namespace);
-                    defaulted.push(object.id().clone());
-                }
-                (false, false) => object.set_namespace(""),
-                _ => {}
+            if found.place(scope, &mut object) {
+                defaulted.push(object.id().clone());
             }
             match admit(scope, object) {
                 Err(problem) => problems.push(problem),
@@ -115,21 +131,51 @@ impl Input {
         }
         let graph = Graph::new(&desired).map_err(Error::Input)?;
         let hooks_digest = Hook::digest_of_all(&desired);
-        let [install, upgrade] = [false, true].map(|is_installed| {
-            Phase::around_change(is_installed).map(|phase| HookPhase { phase, hooks: phase.hooks(&desired) })
-        });
+        let runs_at_deletion = |hook: &Hook| hook.phases().iter().any(|phase| phase.is_of_deletion());
+        let also_at_deletion = desired.iter().filter(|desired| desired.hook().is_some_and(runs_at_deletion));
+        let only_at_deletion =
+            for_deletion.into_iter().filter_map(|hook| types.admit_delete_hook(scope, hook));
+        let delete_hooks = also_at_deletion.cloned().chain(only_at_deletion).collect();
+
+        let waves = graph.waves(&desired);
         let entry = |(index, (desired, of_type))| Entry {
             desired: Arc::new(desired),
             of_type,
             after: graph.edges(index).to_vec(),
+            wave: waves[index],
         };
         let entries = desired.into_iter().zip(resolved).enumerate().map(entry).collect();
-        Ok(Self { entries, defaulted, hooks_digest, install, upgrade, _warnings })
+        Ok(Self {
+            entries,
+            defaulted,
+            hooks_digest,
+            delete_hooks,
+            left_out: HashSet::new(),
+            staying: None,
+            _warnings,
+        })
     }
 }
 
-fn clean(object: &mut Object) -> Vec<Problem> {
+impl Type {
+    /// Gives the object its final namespace, and says whether that is the default one.
+    fn place(&self, scope: Scope<'_>, object: &mut Object) -> bool {
+        let takes_default = self.resource.namespaced && object.id().namespace.is_empty();
+        if takes_default {
+            object.set_namespace(&scope.options.namespace);
+        } else if !self.resource.namespaced && !object.id().namespace.is_empty() {
+            object.set_namespace("");
+        }
+        takes_default
+    }
+}
+
+/// Also learns a Secret's values, to hide them.
+fn clean(scope: Scope<'_>, object: &mut Object) -> Vec<Problem> {
     let faults = clean_object(object).err().into_iter().flat_map(|all| all.0);
+    if object.id().is_secret() {
+        scope.session.hide(&object.value()["data"]);
+    }
     let name = format!("{}: ", object.id());
     faults
         .map(|fault| {
@@ -214,6 +260,21 @@ impl Types {
         let kind = object.id().group_kind();
         let resource = self.versions(&kind).iter().find(|resource| resource.version == object.version())?;
         Some(Type { resource: Arc::clone(resource), is_declared: self.declared.contains_key(&kind) })
+    }
+
+    /// A fault in a hook that this run does not run is no reason to refuse the rest.
+    fn admit_delete_hook(&self, scope: Scope<'_>, mut hook: Object) -> Option<Desired> {
+        let admitted = match (clean(scope, &mut hook).pop(), self.find(&hook)) {
+            (Some(problem), _) => Err(problem),
+            (None, None) => Err(Problem::new(&hook, "", "its kind is not served in this version")),
+            (None, Some(found)) => {
+                found.place(scope, &mut hook);
+                admit(scope, hook)
+            }
+        };
+        admitted
+            .inspect_err(|problem| scope.session.warn(format!("{problem}; this delete hook is left out")))
+            .ok()
     }
 
     /// Says why an object has no type. If its API is down, that is no fault of the input.

@@ -2,7 +2,7 @@
 
 use moorline_plan::{Action, Member, guard::Fate};
 
-use super::Draft;
+use super::{Draft, Purpose};
 use crate::{cluster::Scope, record::inventory::Inventory};
 
 impl Draft {
@@ -39,19 +39,34 @@ impl Draft {
             members.entry(departure.id.clone()).and_modify(|member| member.leaving = true);
             prunes = true;
         }
-        let sends = self.phases.is_some() || self.items.iter().any(|item| item.is_sent);
+        let mut inventory = stored.with_members(members);
+        if self.purpose == Purpose::Apply {
+            self.state_release(scope, &mut inventory);
+        }
+        let sends = self.hooks.rollout.is_some()
+            || self.keeping.secret.is_some()
+            || self.items.iter().any(|item| item.is_sent);
+        let is_news = inventory.members != stored.members || inventory.state != stored.state;
         // A dead run's lock would cost every later run a whole lease.
-        if !(sends || prunes || members != stored.members || stored.state.lock.is_some()) {
+        if !(sends || prunes || is_news || stored.state.lock.is_some()) {
             return None;
         }
-        let mut inventory = stored.with_members(members);
         run_id.clone_into(&mut inventory.state.intent);
-        if self.ids_in(&scope.options.namespace).next().is_some() || !stored.exists() {
+        if self.purpose == Purpose::Apply && self.ids_in(&scope.options.namespace).next().is_some()
+            || !stored.exists()
+        {
             inventory.state.namespace.clone_from(&scope.options.namespace);
         }
-        if self.phases.is_some() {
-            inventory.state.hooks = None;
-        }
+        inventory.state.installed |= !scope.options.imports.is_empty();
         Some(inventory)
+    }
+
+    /// States the revision and its hooks, so that the next run goes on with them if this one is killed.
+    fn state_release(&self, scope: Scope<'_>, Inventory { state, .. }: &mut Inventory) {
+        let has_finished = state.hooks.is_some() && self.hooks.digest.is_some();
+        state.rollout = self.hooks.rollout.clone().or(state.rollout.take().filter(|_| has_finished));
+        state.hooks = self.hooks.digest.filter(|_| self.hooks.rollout.is_none());
+        state.release.clone_from(&scope.options.charts.release);
+        state.delete_hooks.clone_from(&self.keeping.record);
     }
 }

@@ -37,6 +37,7 @@ pub(crate) struct Item {
     pub(crate) of_type: Type,
     /// What has to be there before it is sent.
     pub(crate) after: Vec<Edge>,
+    pub(crate) wave: i64,
     pub(crate) need: Need,
     /// The object as the plan saw it.
     pub(crate) live: Option<Arc<Live>>,
@@ -55,17 +56,18 @@ impl Serialize for Item {
         let after: Vec<_> =
             self.after.iter().map(|edge| json!({"index": edge.on, "ready": edge.ready})).collect();
         let (digest, uid) = (self.desired.digest(), self.existing().map(Live::uid));
-        json!({"object": self.id(), "action": self.need.action, "sent": self.is_sent, "digest": digest, "uid": uid, "after": after})
+        json!({"object": self.id(), "action": self.need.action, "sent": self.is_sent, "digest": digest, "uid": uid, "after": after, "wave": self.wave})
             .serialize(serializer)
     }
 }
 
 impl Item {
-    fn new(Entry { desired, of_type, after }: Entry, need: Need, live: Option<Arc<Live>>) -> Self {
+    fn new(Entry { desired, of_type, after, wave }: Entry, need: Need, live: Option<Arc<Live>>) -> Self {
         Self {
             desired,
             of_type,
             after,
+            wave,
             need,
             live,
             is_served: false,
@@ -248,10 +250,13 @@ mod tests {
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"key": "Y2FuYXJ5"}});
         let secret = Object::new(secret, Origin::new("db.yaml")).unwrap();
         let desired = Arc::new(Desired::new(&App::new("moorline", "shop").unwrap(), secret).unwrap());
-        let of_type =
-            Type { resource: Resource::built_in("v1", "Secret", "secrets", true).into(), is_declared: false };
+        let of_type = Type { resource: Resource::secrets().into(), is_declared: false };
         let need = Need { action: Action::Create, same_manifest: false };
-        let item = Item::new(Entry { desired: Arc::clone(&desired), of_type, after: Vec::new() }, need, None);
+        let item = Item::new(
+            Entry { desired: Arc::clone(&desired), of_type, after: Vec::new(), wave: 0 },
+            need,
+            None,
+        );
 
         let plan = json!(Draft::new(Purpose::Apply, Members::new(), vec![item], None).finish());
         assert_eq!(plan["items"][0]["action"], json!(Action::Create));

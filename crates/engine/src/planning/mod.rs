@@ -2,8 +2,10 @@
 
 pub(crate) mod autoscalers;
 pub(crate) mod crd_change;
+mod deletion;
 mod departures;
 mod guards;
+mod hooks;
 mod imports;
 mod input;
 mod intent;
@@ -15,8 +17,10 @@ pub(crate) mod submission;
 mod validate;
 mod validation;
 
+pub(crate) use deletion::plan_delete_hooks;
 pub(crate) use departures::{Departure, Examiner};
-pub(crate) use input::{HookPhase, Input};
+pub(crate) use hooks::{HookPhase, Occasion};
+pub(crate) use input::Input;
 pub(crate) use items::Item;
 pub(crate) use past_jobs::{JobNamespace, namespaces_of_past_jobs};
 pub(crate) use restored::restored_finding;
@@ -39,6 +43,8 @@ pub(crate) async fn plan(
     let items = items::assess(scope, input, inventory, &mut members).await?;
     let manifests_change = items.iter().any(|item| !item.is_hook() && !item.need.same_manifest);
     let mut draft = Draft::new(purpose, members, items, input.hooks_digest);
+    draft.left_out.clone_from(&input.left_out);
+    draft.staying.clone_from(&input.staying);
 
     // What leaves.
     draft.take_restored(scope).await?;
@@ -46,18 +52,26 @@ pub(crate) async fn plan(
     draft.warn_of_restored(scope);
 
     // Which hooks are due.
-    let is_change =
-        manifests_change || draft.doomed().next().is_some() || input.hooks_digest != inventory.state.hooks;
-    if input.hooks_digest.is_some() && is_change {
-        let is_installed = inventory.state.installed || !scope.options.imports.is_empty();
-        draft.phases = Some(if is_installed { &input.upgrade } else { &input.install }.clone());
+    match purpose {
+        Purpose::Apply => {
+            draft.plan_hooks(scope, inventory, manifests_change);
+            draft.keeping = inventory.keeping(scope.session, &input.delete_hooks).await?;
+        }
+        Purpose::Delete => draft.delete_hooks = input.delete_steps(inventory),
     }
 
-    // Whether the server would take it, and the guards allow it.
-    draft.validate(scope).await?;
-    draft.settle_by_dry_run(scope).await?;
-    draft.check_guards(scope, input, inventory).await?;
-    draft.refill_replaced_crds();
-    draft.refusals.retain(|refusal| !refusal.is_lifted(&scope.options.allow));
+    draft.check(scope, input, inventory).await?;
     Ok(draft.finish())
+}
+
+impl Draft {
+    /// Finds out whether the server would take it, and the guards allow it.
+    async fn check(&mut self, scope: Scope<'_>, input: &Input, inventory: &Inventory) -> Result<(), Error> {
+        self.validate(scope).await?;
+        self.settle_by_dry_run(scope).await?;
+        self.check_guards(scope, input, inventory).await?;
+        self.refill_replaced_crds();
+        self.refusals.retain(|refusal| !refusal.is_lifted(&scope.options.allow));
+        Ok(())
+    }
 }

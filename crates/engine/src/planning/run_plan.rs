@@ -4,14 +4,14 @@ use std::{collections::HashSet, ops::Deref};
 
 use moorline_manifest::ObjectId;
 use moorline_plan::{
-    Action, App, Desired, Digest, Members,
+    Action, App, Desired, Digest, Members, Phase,
     guard::{Fate, Refusal},
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Departure, HookPhase, Item};
-use crate::{Plan, Step};
+use super::{Departure, Item, hooks::Hooks};
+use crate::{Plan, Step, record::inventory::Keeping};
 
 /// What a run is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -46,9 +46,16 @@ pub(crate) struct Draft {
     /// One for each object of the input, in its order.
     pub(crate) items: Vec<Item>,
     pub(crate) departures: Vec<Departure>,
-    /// The phases of hooks before and after the change, if hooks are due.
-    pub(crate) phases: Option<[HookPhase; 2]>,
-    pub(crate) hooks_digest: Option<Digest>,
+    /// The members among these are released, and not deleted.
+    pub(crate) left_out: HashSet<ObjectId>,
+    /// For a deletion that is not yet to end the app: the members that stay for now.
+    pub(crate) staying: Option<HashSet<ObjectId>>,
+    pub(crate) hooks: Hooks,
+    /// For an apply: how the delete hooks are kept.
+    #[serde(skip)]
+    pub(crate) keeping: Keeping,
+    /// For a deletion: the hooks that run around it, each phase by a plan of its own.
+    pub(crate) delete_hooks: Vec<Step>,
     pub(crate) refusals: Vec<Refusal>,
 }
 
@@ -68,9 +75,12 @@ impl Draft {
             purpose,
             members,
             items,
-            hooks_digest,
             departures: Vec::new(),
-            phases: None,
+            left_out: HashSet::new(),
+            staying: None,
+            hooks: Hooks { digest: hooks_digest, ..Hooks::default() },
+            keeping: Keeping::default(),
+            delete_hooks: Vec::new(),
             refusals: Vec::new(),
         }
     }
@@ -107,25 +117,19 @@ impl Draft {
             .map(|departure| &departure.id)
     }
 
-    /// The hooks before the change, if there are any to run.
-    pub(crate) fn hooks_before(&self) -> Option<&HookPhase> {
-        self.phases.as_ref().map(|[before, _]| before).filter(|phase| !phase.hooks.is_empty())
-    }
-
-    /// The hooks that follow the wait, if there are any to run.
-    pub(crate) fn hooks_after(&self) -> Option<&HookPhase> {
-        self.phases.as_ref().map(|[_, after]| after).filter(|phase| !phase.hooks.is_empty())
-    }
-
-    /// The hooks that this run runs, in order. One that is in both phases comes twice.
-    fn hooks(&self) -> impl Iterator<Item = usize> {
-        self.phases.iter().flatten().flat_map(|phase| phase.hooks.iter().copied())
+    /// The hooks of the phases that are `chosen`, in order. One that is in two phases comes twice.
+    fn hooks_of(&self, chosen: fn(Phase) -> bool) -> impl Iterator<Item = usize> {
+        self.hooks
+            .phases
+            .iter()
+            .filter(move |due| chosen(due.phase))
+            .flat_map(|due| due.hooks.iter().copied())
     }
 
     /// The indexes of the objects that are sent, hooks among them.
     pub(crate) fn to_write(&self) -> Vec<usize> {
         let sent = self.items.iter().enumerate().filter(|(_, item)| item.is_sent);
-        let mut indexes: Vec<_> = sent.map(|(index, _)| index).chain(self.hooks()).collect();
+        let mut indexes: Vec<_> = sent.map(|(index, _)| index).chain(self.hooks_of(|_| true)).collect();
         indexes.sort_unstable();
         indexes.dedup();
         indexes
@@ -147,7 +151,11 @@ impl Draft {
         Plan {
             app: app.clone(),
             steps: (0..self.items.len()).filter(is_shown).map(step).collect(),
-            hooks: self.hooks().map(step).collect(),
+            hooks: self
+                .hooks_of(|phase| phase != Phase::SyncFail)
+                .map(step)
+                .chain(self.delete_hooks.clone())
+                .collect(),
             removals: self.departures.iter().map(Departure::removal).collect(),
             refusals: self.refusals.clone(),
         }

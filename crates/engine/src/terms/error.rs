@@ -59,6 +59,9 @@ pub enum Error {
     /// The run's task ended without a result, which is a bug.
     #[error("the run ended unexpectedly, which is a bug in moorline: {0}")]
     Crashed(String),
+    /// Another run has written the app since its charts were rendered. Nothing was written, and a new render will do.
+    #[error("another run has changed the app since its charts were rendered; try again")]
+    Outdated,
 }
 
 /// The kinds of [`Error`] that a caller treats differently.
@@ -88,6 +91,7 @@ impl Error {
             | Self::LockBusy { .. }
             | Self::Superseded
             | Self::Restored
+            | Self::Outdated
             | Self::Crashed(_) => ErrorKind::Aborted,
             Self::Failed(_) => ErrorKind::Objects,
             Self::Stopped => ErrorKind::Stopped,

@@ -37,7 +37,7 @@ pub enum Event {
         /// The failure.
         reason: String,
     },
-    /// A phase of Helm hooks begins.
+    /// A phase of hooks begins.
     Hooks {
         /// Which one.
         phase: Phase,
@@ -51,7 +51,7 @@ pub enum Event {
         /// What that turned out to do.
         action: Action,
     },
-    /// All writes are recorded and the lock is free. Until a prune, the run only watches.
+    /// All objects are written and recorded, and the lock is free. Until its last hooks or a prune, the run only watches.
     Waiting,
     /// An object's readiness was first seen, or changed.
     Readiness {
@@ -78,6 +78,11 @@ pub enum Event {
     },
     /// A member that left the input met its fate. If that is deletion, it is gone.
     Removed(Removal),
+    /// What the app's charts have to say, after an apply that changed something.
+    Notes {
+        /// Their `NOTES.txt`.
+        text: String,
+    },
 }
 
 impl Event {
@@ -85,6 +90,7 @@ impl Event {
     pub(crate) fn foreign_text(&mut self) -> Option<&mut String> {
         match self {
             Self::Warning { message: text }
+            | Self::Notes { text }
             | Self::Retrying { reason: text }
             | Self::Readiness { readiness: Readiness::Pending(text) | Readiness::Failed(text), .. }
             | Self::Failed(Failure { message: text, .. }) => Some(text),
@@ -101,7 +107,7 @@ pub struct Plan {
     pub app: App,
     /// Every object of the input but hooks, in its order. For a status, every member.
     pub steps: Vec<Step>,
-    /// The Helm hooks that are run, in their order.
+    /// The hooks that are run if all goes well, in their order. For a status, those of the last change.
     pub hooks: Vec<Step>,
     /// The members that are no longer in the input.
     pub removals: Vec<Removal>,
@@ -139,6 +145,13 @@ pub struct Step {
     pub action: Action,
     /// Its manifest is as it was applied, and someone changed the object in the cluster.
     pub drift: bool,
+}
+
+impl Step {
+    /// For an object that is not from an input.
+    pub(crate) fn without_origin(object: &ObjectId, action: Action) -> Self {
+        Self { object: object.clone(), origin: None, action, drift: false }
+    }
 }
 
 /// What becomes of a member that is no longer in the input.

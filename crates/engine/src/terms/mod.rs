@@ -1,6 +1,7 @@
 //! What a caller gives a run and gets from it. Nothing here does I/O.
 
 pub(crate) mod api_error;
+pub(crate) mod charts;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod import;

@@ -9,7 +9,7 @@ use moorline_plan::{
 };
 use moorline_status::Rules;
 
-use crate::Import;
+use crate::{Charts, Import};
 
 /// The settings of a run. The default waits, prunes and lifts no guard.
 #[derive(Clone, Debug)]
@@ -46,6 +46,12 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// Other tools' records to start from.
     pub imports: Vec<Import>,
+    /// Runs the hooks that are due. Without it they are passed over, and no later run makes up for them.
+    pub hooks: bool,
+    /// Objects that the source still has, though they are not in the input. A member among them is released.
+    pub left_out: Vec<ObjectId>,
+    /// How the input's charts were rendered.
+    pub charts: Charts,
     /// The other apps of the same change.
     pub siblings: Arc<Siblings>,
     /// Users' readiness rules.
@@ -81,6 +87,9 @@ impl Default for Options {
             validation: Validation::default(),
             cache_dir: None,
             imports: Vec::new(),
+            hooks: true,
+            left_out: Vec::new(),
+            charts: Charts::default(),
             siblings: Arc::default(),
             rules: Arc::default(),
             ask: false,

@@ -31,6 +31,8 @@ pub struct Report {
     pub skipped: Vec<ObjectId>,
     /// The warnings.
     pub warnings: Vec<String>,
+    /// What the app's charts have to say, after an apply that changed something.
+    pub notes: Option<String>,
     /// Why the run did not succeed.
     pub error: Option<Error>,
 }
@@ -143,6 +145,7 @@ impl Report {
             Event::Log(log) => self.logs.push(Arc::clone(log)),
             Event::Skipped { object, .. } => self.skipped.push(object.clone()),
             Event::Warning { message } => self.warnings.push(message.clone()),
+            Event::Notes { text } => self.notes = Some(text.clone()),
             Event::LockBusy { .. }
             | Event::Question(_)
             | Event::Retrying { .. }

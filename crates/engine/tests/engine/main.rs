@@ -22,3 +22,4 @@ mod replace;
 mod restores;
 mod support;
 mod validation;
+mod waves;

@@ -17,8 +17,8 @@ use bstr::ByteSlice;
 use self::frame::Frame;
 pub use self::output::Output;
 use crate::{
-    Call, Chance, Error, Functions, Map, Meter, Namespace, Result, Template, Text, Value, chance::Dice,
-    meter::Held, sprig::Patterns, syntax::Definition, value::WeakMap,
+    Call, Error, Functions, MadeUp, Map, Meter, Namespace, Result, Rolls, Template, Text, Value,
+    chance::Dice, meter::Held, sprig::Patterns, syntax::Definition, value::WeakMap,
 };
 
 /// Included output is kept, up to this size, to say later where a line came from.
@@ -86,13 +86,13 @@ impl<'a> Run<'a> {
 
     /// Chooses where random values and the time come from.
     #[must_use]
-    pub fn with_chance(self, chance: Chance) -> Self {
-        Self { dice: Dice { chance, ..Dice::default() }, ..self }
+    pub fn with_rolls(self, rolls: Rolls) -> Self {
+        Self { dice: Dice { rolls, ..Dice::default() }, ..self }
     }
 
-    /// Whether a template has used chance or the clock, so that another run could give another result.
-    pub fn has_made_up(&self) -> bool {
-        self.dice.was_used.get()
+    /// What the templates have made up so far.
+    pub fn made_up(&self) -> MadeUp {
+        self.dice.made_up.borrow().clone()
     }
 
     /// Executes a template of the namespace.

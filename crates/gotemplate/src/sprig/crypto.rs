@@ -62,9 +62,9 @@ fn bcrypt(call: Call<'_>, password: &[u8]) -> Result<String> {
     call.meter().spend(SLOW_HASH_STEPS)?;
     let cost = if call.run.dice.is_real() { 10 } else { 4 };
     let parts = bcrypt::hash_with_salt(password, cost, call.run.dice.bytes()?);
-    Ok(parts
-        .map_err(|_| Error::invalid("the password cannot be hashed"))?
-        .format_for_version(bcrypt::Version::TwoA))
+    let parts = parts.map_err(|_| Error::invalid("the password cannot be hashed"))?;
+    // A stand-in is quicker to make, but has to differ from a real hash only where chance has a part.
+    Ok(parts.format_for_version(bcrypt::Version::TwoA).replace("$04$", "$10$"))
 }
 
 /// The password is the key, cut or filled with zeros to its length.

@@ -33,19 +33,19 @@ pub(super) struct Key(Vec<u8>);
 impl Key {
     /// A stand-in is always Ed25519: any bytes are such a key, and its signatures need no random number.
     pub(super) fn generate(call: Call<'_>, algorithm: Algorithm) -> Result<Self> {
+        let dice =
+            if let Algorithm::Rsa { .. } = algorithm { &call.run.dice.for_rsa_key() } else { &call.run.dice };
         let der = match algorithm {
-            Algorithm::Rsa { bits } if call.run.dice.is_real() => {
+            Algorithm::Rsa { bits } if dice.is_real() => {
                 call.meter().spend(RSA_STEPS)?;
                 let mut random = rsa::rand_core::UnwrapErr(getrandom::SysRng);
                 RsaKey::new(&mut random, bits)
                     .ok()
                     .and_then(|key| Some(key.to_pkcs8_der().ok()?.as_bytes().into()))
             }
-            Algorithm::Ecdsa if call.run.dice.is_real() => {
-                KeyPair::generate().ok().map(|pair| pair.serialize_der())
-            }
+            Algorithm::Ecdsa if dice.is_real() => KeyPair::generate().ok().map(|pair| pair.serialize_der()),
             _ => {
-                let seed: [u8; 32] = call.run.dice.bytes()?;
+                let seed: [u8; 32] = dice.bytes()?;
                 OctetStringRef::new(&seed)
                     .and_then(|seed| seed.to_der())
                     .ok()

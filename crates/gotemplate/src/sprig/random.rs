@@ -16,15 +16,18 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("randBytes", &[Int], |call| {
         let count = usize::try_from(call.int(0)).map_err(|_| Error::invalid("the count is negative"))?;
         let bytes: Vec<_> = roll(call, count, 256)?.into_iter().map(|byte| byte as u8).collect();
-        Ok(BASE64_STANDARD.encode(bytes).into())
+        Ok(call.run.dice.text(BASE64_STANDARD.encode(bytes).into()).into())
     }),
     Function::new("randInt", &[Int, Int], |call| {
         let span = call.int(1).checked_sub(call.int(0)).filter(|span| *span > 0);
         let span = span.ok_or_else(|| Error::invalid("the second number has to be above the first"))?;
-        Ok(Value::int(call.int(0) + roll(call, 1, span as u64)?.into_iter().sum::<u64>() as i64))
+        let rolled = call.int(0) + roll(call, 1, span as u64)?.into_iter().sum::<u64>() as i64;
+        let chosen = call.run.dice.text(rolled.to_string().into());
+        Ok(Value::int(unicode::lossy(&chosen).parse().unwrap_or(rolled)))
     }),
     Function::new("uuidv4", &[], |call| {
-        Ok(uuid::Builder::from_random_bytes(call.run.dice.bytes()?).into_uuid().to_string().into())
+        let uuid = uuid::Builder::from_random_bytes(call.run.dice.bytes()?).into_uuid();
+        Ok(call.run.dice.text(uuid.to_string().into()).into())
     }),
     Function::new("shuffle", &[Text], |call| {
         let mut characters: Vec<_> = unicode::lossy(call.text(0)).chars().collect();
@@ -44,5 +47,6 @@ fn text(call: Call<'_>, is_wanted: fn(&u8) -> bool) -> Result<Value> {
     // Stand-ins start with the first of these, and with a letter there YAML takes them for strings.
     let alphabet: Vec<_> = (b'a'..=b'~').chain(b' '..b'a').filter(is_wanted).collect();
     let rolls = roll(call, call.int(0).max(0) as usize, alphabet.len() as u64)?;
-    Ok(rolls.into_iter().filter_map(|roll| alphabet.get(roll as usize).copied()).collect::<Vec<_>>().into())
+    let rolled = rolls.into_iter().filter_map(|roll| alphabet.get(roll as usize).copied());
+    Ok(call.run.dice.text(rolled.collect()).into())
 }

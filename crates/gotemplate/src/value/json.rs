@@ -30,6 +30,22 @@ pub fn import(json: &serde_json::Value, meter: &Meter) -> Result<Value> {
     Builder(meter).deserialize(json).map_err(|error| crate::meter::limit(error.to_string()))
 }
 
+/// The value that a Kubernetes client would read from this JSON: a whole number is an `int64`.
+pub fn import_object(json: &serde_json::Value, meter: &Meter) -> Result<Value> {
+    meter.spend(1)?;
+    meter.descend(|| match json {
+        serde_json::Value::Array(items) => {
+            let items = items.iter().map(|item| import_object(item, meter));
+            Ok(items.collect::<Result<List>>()?.into())
+        }
+        serde_json::Value::Object(fields) => {
+            let fields = fields.iter().map(|(key, field)| Ok((key.as_str(), import_object(field, meter)?)));
+            Ok(fields.collect::<Result<Map>>()?.into())
+        }
+        _ => json.as_i64().map_or_else(|| import(json, meter), |number| Ok(Value::int64(number))),
+    })
+}
+
 #[derive(Clone, Copy)]
 struct Builder<'a>(&'a Meter);
 

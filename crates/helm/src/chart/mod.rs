@@ -7,7 +7,7 @@ mod metadata;
 use std::{collections::BTreeMap, rc::Rc, sync::OnceLock};
 
 use moorline_gotemplate as gotemplate;
-use moorline_manifest::{Document, Findings, Origin, Reader, decode};
+use moorline_manifest::{Document, Findings, Object, Origin, Reader, decode, parallel};
 
 pub use self::{files::Files, ignore::Ignore};
 pub(crate) use self::{
@@ -35,6 +35,7 @@ pub struct Chart {
     pub(crate) templates: Vec<Template>,
     /// What templates see as `.Files`.
     pub(crate) files: Vec<File>,
+    crds: OnceLock<Findings<Object>>,
     pub(crate) subcharts: Vec<Chart>,
 }
 
@@ -98,6 +99,7 @@ impl Chart {
             schema: None,
             templates,
             files: Vec::new(),
+            crds: OnceLock::new(),
             subcharts,
         };
         let mut nested = BTreeMap::<String, Vec<File>>::new();
@@ -159,11 +161,20 @@ impl Chart {
         helm.choose(three, four).get_or_init(read).as_deref().map_err(Error::clone)
     }
 
-    /// The files in `crds/`, which are no templates.
-    pub(crate) fn crds(&self) -> impl Iterator<Item = &File> {
-        let is_manifest =
-            |path: &str| [".yaml", ".yml", ".json"].iter().any(|end| path.to_lowercase().ends_with(end));
-        self.files.iter().filter(move |file| file.path.starts_with("crds/") && is_manifest(&file.path))
+    /// The objects in `crds/`, whose files are no templates.
+    pub(crate) fn crds(&self) -> &Findings<Object> {
+        self.crds.get_or_init(|| {
+            let is_manifest =
+                |path: &str| [".yaml", ".yml", ".json"].iter().any(|end| path.to_lowercase().ends_with(end));
+            let files =
+                self.files.iter().filter(|file| file.path.starts_with("crds/") && is_manifest(&file.path));
+            let read = |file: &&File| {
+                let origin = within(&self.origin, &file.path);
+                decode(&file.content, &origin)
+                    .map_or_else(Findings::from, |text| self.reader.objects(text + "\n", &origin))
+            };
+            parallel::map(&files.collect::<Vec<_>>(), read).into_iter().collect()
+        })
     }
 }
 

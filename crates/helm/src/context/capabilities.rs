@@ -1,6 +1,10 @@
 //! `.Capabilities`.
 
 use moorline_gotemplate::{Call, Field, Function, List, Param::Text, Record, Result, Type, Value};
+use moorline_manifest::{
+    Object,
+    field::{items, text},
+};
 
 use crate::{Major, Request};
 
@@ -102,19 +106,37 @@ impl KubeVersion {
     }
 }
 
-pub(crate) fn capabilities(version: &KubeVersion, request: &Request) -> Value {
+/// Helm installs the objects of `crds/` before it asks the cluster, so their types are served.
+pub(crate) fn capabilities(version: &KubeVersion, request: &Request, crds: &[Object]) -> Value {
     let helm = request.helm;
     let texts = helm.choose(None, Some(version.whole.clone())).into_iter().chain([version.normal()]);
     let texts = texts.chain(version.numbers.iter().take(2).map(u32::to_string));
     let version =
         Record::new(helm.choose(&KUBE_VERSION_3, &KUBE_VERSION_4), Vec::from_iter(texts.map(Value::from)));
-    let served = built_in(helm).chain(request.api_versions.iter().cloned()).map(Value::from);
+    let mut served = request.api_versions.clone();
+    if request.is_cluster_known {
+        served.extend(crds.iter().flat_map(api_versions_of));
+        served.sort_unstable();
+        served.dedup();
+    } else {
+        served.splice(..0, built_in(helm));
+    }
+    let served = served.into_iter().map(Value::from);
     let served = List::new(helm.choose(&VERSION_SET_3, &VERSION_SET_4), served.collect());
     let build: &[_] =
         helm.choose(&["v3.19.0", "", "clean", "go1.25.1"], &["v4.2.0", "", "clean", "go1.26.3", "v1.36"]);
     let build = Record::new(&BUILD, Vec::from_iter(build.iter().copied().map(Value::from)));
     Record::new(helm.choose(&CAPABILITIES_3, &CAPABILITIES_4), [version.into(), served.into(), build.into()])
         .into()
+}
+
+/// What `.Capabilities.APIVersions` has once this object is installed, if it is a CustomResourceDefinition.
+pub fn api_versions_of(crd: &Object) -> Vec<String> {
+    let spec = &crd.value()["spec"];
+    let served =
+        items(&spec["versions"]).iter().filter(|version| crd.id().is_crd() && version["served"] == true);
+    let served = served.map(|version| format!("{}/{}", text(&spec["group"]), text(&version["name"])));
+    served.flat_map(|version| [format!("{version}/{}", text(&spec["names"]["kind"])), version]).collect()
 }
 
 /// A version with `:3` or `:4` is known only to that Helm.

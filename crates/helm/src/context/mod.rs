@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use moorline_gotemplate::{Call, Error, Function, Map, Param::Text, Result, Type, Value, types};
 
+pub use self::capabilities::api_versions_of;
 pub(crate) use self::capabilities::{KubeVersion, capabilities};
 use crate::{
     Chart, Major, Request,
@@ -71,9 +72,9 @@ pub(crate) fn jobs<'a>(
     let release = Map::from_iter([
         ("Name", request.release.name.as_str().into()),
         ("Namespace", request.release.namespace.as_str().into()),
-        ("IsInstall", true.into()),
-        ("IsUpgrade", false.into()),
-        ("Revision", Value::int(1)),
+        ("IsInstall", (!request.release.is_upgrade).into()),
+        ("IsUpgrade", request.release.is_upgrade.into()),
+        ("Revision", Value::int(request.release.revision.into())),
         ("Service", "Helm".into()),
     ]);
     let mut builder =

@@ -178,7 +178,7 @@ pub(crate) fn assert_templates_agree(chart: &Case, templates: &[String], helm: M
         chart.clone().with(&format!("templates/t{index}.yaml"), file(index, &templates[index]))
     };
     let mut request = chart.request(helm);
-    request.chance = Chance::Fixed;
+    request.rolls = Chance::Fixed.into();
     let indexes = Vec::from_iter(0..templates.len());
     let ours =
         parallel::map(&indexes, |index| alone(*index).render(&request).map(|all| printed(all[0].value())));

@@ -46,6 +46,10 @@ impl Namespace {
             return Ok(());
         }
         resources.edit_all(|resource| {
+            // A chart has been told its namespace, and may put some objects into others.
+            if resource.chart.is_some() {
+                return Ok(());
+            }
             resource.remember_id()?;
             self.apply(resource)
         })?;

@@ -6,7 +6,7 @@ use moorline_manifest::go_yaml::{Scalar, float_text};
 use serde_json::{Map, Value};
 
 use super::{
-    Data, Entry, Node, Style, Tag,
+    Data, Entry, Node, Spot, Style, Tag,
     scalar::{self, resolve},
 };
 use crate::error::{Error, Result};
@@ -123,6 +123,11 @@ impl Node {
         let mut node = Node::from_json(&self.to_json()?, self, &|_| None);
         restyle(&mut node);
         Ok(node)
+    }
+
+    /// A tree that no file holds, all of which is at `spot`.
+    pub(crate) fn of_json(value: &Value, spot: &Spot) -> Node {
+        Node::from_json(value, &Node::null(spot), &|_| None)
     }
 
     /// Builds a tree from `value`, with the lines of the matching parts of `like`.

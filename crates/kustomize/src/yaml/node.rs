@@ -35,6 +35,12 @@ impl Spot {
     }
 }
 
+impl From<&Origin> for Spot {
+    fn from(origin: &Origin) -> Self {
+        Self::file(origin.file()).below(origin.line().unwrap_or_default())
+    }
+}
+
 impl From<&Spot> for Origin {
     fn from(spot: &Spot) -> Self {
         match spot.line {

@@ -46,7 +46,7 @@ fn mend_one(text: &str, error: &ScanError) -> Option<String> {
 }
 
 /// Within brackets indentation means nothing, so Go lets it be tabs, as it is in pasted JSON.
-fn without_tabs_in_brackets(text: &str) -> Option<String> {
+pub(super) fn without_tabs_in_brackets(text: &str) -> Option<String> {
     let untabbed = |line: &str| {
         let content = line.trim_start_matches([' ', '\t']);
         " ".repeat(line.len() - content.len()) + content

@@ -4,7 +4,7 @@
 
 use granit_parser::{Event, ScalarStyle, StructureStyle};
 
-use super::yaml::events;
+use super::{mend::without_tabs_in_brackets, yaml::events};
 
 /// The line of the first such spelling in the first document.
 pub(super) fn refused_line(text: &str) -> Option<usize> {
@@ -12,7 +12,9 @@ pub(super) fn refused_line(text: &str) -> Option<usize> {
         return None;
     }
     let mut in_brackets = Vec::new();
-    let first = events(text)
+    // The parser would stop at such a tab. All stays in its place without it.
+    let mended = text.contains('\t').then(|| without_tabs_in_brackets(text)).flatten();
+    let first = events(mended.as_deref().unwrap_or(text))
         .map_while(Result::ok)
         .take_while(|(event, _)| !matches!(event, Event::DocumentEnd { .. }));
     for (event, span) in first {

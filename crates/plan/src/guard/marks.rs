@@ -67,14 +67,17 @@ fn applies(app: &App, live: &Live, field: &[&str]) -> bool {
     live.entry_of(app).is_some_and(|ours| set::get(&ours.fields(), field).is_some())
 }
 
-/// Whether a Secret's manifest has a new value. The digest leaves values out, so it cannot tell.
-fn has_new_secret_value(app: &App, desired: &Desired, live: &Live) -> bool {
-    let held = live.secret_data();
-    let mut wanted = desired.object().value()["data"].as_object().into_iter().flatten();
-    !desired.secret_values_match(app, live)
-        && wanted.any(|(key, value)| {
-            applies(app, live, &["f:data", &format!("f:{key}")]) && decode(&held[key]) != decode(value)
-        })
+impl Desired {
+    /// Whether a Secret's manifest has a new value for a key that nobody else has changed. The digest leaves values
+    /// out, so it cannot tell.
+    pub fn has_new_secret_value(&self, app: &App, live: &Live) -> bool {
+        let held = live.secret_data();
+        let mut wanted = self.object().value()["data"].as_object().into_iter().flatten();
+        !self.secret_values_match(app, live)
+            && wanted.any(|(key, value)| {
+                applies(app, live, &["f:data", &format!("f:{key}")]) && decode(&held[key]) != decode(value)
+            })
+    }
 }
 
 /// Why an object of the input is not written.
@@ -113,7 +116,7 @@ impl Spared {
             member.digest == Some(desired.digest())
                 && (member.is(app, live) || member.is_restored(app, live))
                 && Owner::rival(app, live).is_none()
-                && !has_new_secret_value(app, desired, live)
+                && !desired.has_new_secret_value(app, live)
         };
         let may_drift = in_manifest(desired, NO_DRIFT_DETECTION) || on_object(app, live, NO_DRIFT_DETECTION);
         (may_drift && member.is_some_and(was_applied)).then_some(Self(Reason::MayDrift))

@@ -1,5 +1,7 @@
 //! The graph along which objects are applied.
 
+use std::cmp::Reverse;
+
 use moorline_manifest::Meta;
 
 use super::{
@@ -61,6 +63,24 @@ impl Graph {
     /// What the object at `index` waits for.
     pub fn edges(&self, index: usize) -> &[Edge] {
         self.edges.get(index).map_or(&[], Vec::as_slice)
+    }
+
+    /// The wave in which each object is applied: its own, or that of an earlier object which cannot do without it.
+    pub fn waves(&self, input: &[Desired]) -> Vec<i64> {
+        let mut waves: Vec<_> = input.iter().map(Desired::wave).collect();
+        let mut open: Vec<_> = (0..input.len()).collect();
+        // From the earliest wave on, so that each object is moved only once.
+        open.sort_by_key(|index| Reverse(waves[*index]));
+        while let Some(index) = open.pop() {
+            for edge in self.edges(index) {
+                let is_needed = edge.ready || input.get(edge.on).is_some_and(|it| it.id().is_namespace());
+                if is_needed && waves.get(edge.on) > Some(&waves[index]) {
+                    waves[edge.on] = waves[index];
+                    open.push(edge.on);
+                }
+            }
+        }
+        waves
     }
 
     /// One cycle, if there is any. The search keeps its own stack, since a chain can be as long as the input.

@@ -8,7 +8,7 @@ use std::{
 use moorline_manifest::ObjectId;
 
 use super::depends_on::{self, DEPENDS_ON};
-use crate::{Live, kinds};
+use crate::{Live, hook::WAVE, kinds};
 
 /// Among the children of a template stack, a higher priority is deleted first.
 const DELETION_PRIORITY: &str = "templatestacks.crossplane.io/deletion-priority";
@@ -47,11 +47,18 @@ pub fn prune_stages(doomed: &[(&ObjectId, &Live)]) -> Vec<Vec<ObjectId>> {
             break;
         }
     }
+    let wave = |live: &Live| live.annotation(WAVE).and_then(|text| text.trim().parse().ok()).unwrap_or(0_i64);
+    let first_wave = doomed.iter().map(|(_, live)| wave(live)).min();
     let mut stages = BTreeMap::<_, Vec<_>>::new();
     for (id, live) in doomed {
         let priority: i64 =
             live.annotation(DELETION_PRIORITY).and_then(|text| text.parse().ok()).unwrap_or(0);
-        stages.entry((Reverse(priority), id.is_namespace(), levels.get(id))).or_default().push((*id).clone());
+        // What holds others goes after them, whatever its wave.
+        let wave = if kinds::holds_objects(id) { first_wave } else { Some(wave(live)) };
+        stages
+            .entry((Reverse(priority), id.is_namespace(), Reverse(wave), levels.get(id)))
+            .or_default()
+            .push((*id).clone());
     }
     stages.into_values().collect()
 }

@@ -7,10 +7,10 @@
 use std::{collections::HashSet, sync::LazyLock};
 
 use moorline_helm::Files;
-use moorline_manifest::{Meta, Object, Origin, Reader};
+use moorline_manifest::{Meta, Object, Origin, Reader, hook::HELM};
 use regex::{Captures, Regex};
 
-use super::{CHART_FILE, HOOK};
+use super::CHART_FILE;
 use crate::jinja::fixed_regex;
 
 const DISGUISE: &str = "moorline.dev/helm2-hook";
@@ -66,7 +66,7 @@ pub(super) fn restore_hooks(objects: &mut Vec<Object>) {
             if let Some(annotations) = value["metadata"]["annotations"].as_object_mut()
                 && let Some(events) = annotations.remove(DISGUISE)
             {
-                annotations.insert(HOOK.into(), events);
+                annotations.insert(HELM.into(), events);
             }
         });
     }

@@ -2,35 +2,39 @@
 
 mod builtin;
 mod defaults;
-mod generated;
+mod inflate;
 mod legacy;
+mod lookups;
+mod patches;
 mod program;
 mod source;
 mod values;
 mod version;
 
 use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use moorline_helm::{self as helm, ErrorKind};
-use moorline_manifest::{Findings, Meta, Object, Problem, Problems};
+use moorline_kustomize::GivenPatch;
+use moorline_manifest::{Findings, Object, Problem, Problems, Reader};
 use serde_json::Value;
 
+pub(crate) use self::inflate::Inflater;
 use crate::{
-    Capabilities,
+    Capabilities, Revision,
     context::Context,
     mask::Mask,
-    pipeline::blocking,
+    pipeline::{Built, blocking},
     process::MAX_STDERR_BYTES,
     way::{self, Way},
 };
 
 pub(crate) const CHART_FILE: &str = helm::Chart::FILE_NAME;
-const HOOK: &str = "helm.sh/hook";
-const HOOKS_THAT_RUN: [&str; 5] =
-    ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
 const NOT_SHOWN: &str = "its messages may quote the chart's values, which cannot all be read to hide them; \
     run helm yourself to see them";
 
@@ -54,51 +58,81 @@ impl From<Problem> for Failure {
 }
 
 /// A chart, with what it is rendered for.
-struct Job {
+pub(crate) struct Job {
     context: Arc<Context>,
     /// A directory or an archive.
     path: PathBuf,
     values: Vec<helm::Values>,
+    patches: Vec<GivenPatch>,
     capabilities: Option<Capabilities>,
-}
-
-pub(crate) async fn template(
-    context: &Arc<Context>,
-    path: &Path,
-    capabilities: Option<&Capabilities>,
-) -> Findings<Object> {
-    context.record(path);
-    let (context, path, capabilities) = (Arc::clone(context), path.to_owned(), capabilities.cloned());
-    let prepare = move || values::read(&context).map(|values| Job { context, path, values, capabilities });
-    match blocking(prepare).await {
-        Ok(job) => render(&Arc::new(job)).await.unwrap_or_else(Findings::from),
-        Err(problems) => problems.into(),
-    }
-}
-
-async fn render(job: &Arc<Job>) -> Result<Findings<Object>, Problems> {
-    let way = Way::chosen(&job.context, "MOORLINE_HELM")?;
-    if way == Way::Program {
-        return program::render(job).await;
-    }
-    let Failure { kind, problems: Problems(mut problems) } = match builtin::render(job).await {
-        Ok(found) => return Ok(found),
-        Err(failure) => failure,
-    };
-    if kind == ErrorKind::Unsupported && way == Way::Either && version::find(&job.context).is_some() {
-        let found = program::render(job).await.unwrap_or_else(Findings::from);
-        let explained = |found, reason| way::fallen_back(&job.context, "helm", &job.path, reason, found);
-        return Ok(problems.into_iter().take(1).fold(found, explained));
-    }
-    if kind == ErrorKind::Raised {
-        let job = Arc::clone(job);
-        let hide = move |problem: Problem| Problem::new(problem.origin, job.without_values(&problem.message));
-        problems = blocking(move || problems.into_iter().map(hide).collect()).await;
-    }
-    Err(Problems(problems))
+    was_rendered: AtomicBool,
 }
 
 impl Job {
+    pub(crate) fn new(
+        context: Arc<Context>,
+        path: PathBuf,
+        capabilities: Option<Capabilities>,
+    ) -> Result<Self, Problems> {
+        context.record(&path);
+        let (values, patches) = (values::read(&context)?, patches::read(&context)?);
+        Ok(Self { context, path, values, patches, capabilities, was_rendered: AtomicBool::new(false) })
+    }
+
+    pub(crate) async fn render(self: &Arc<Self>, revision: &Revision) -> Built {
+        let mut built = self.render_either_way(revision).await.unwrap_or_else(Built::from);
+        built.remarks.objects = built.objects.items.iter().map(|object| object.id().clone()).collect();
+        built
+    }
+
+    async fn render_either_way(self: &Arc<Self>, revision: &Revision) -> Result<Built, Problems> {
+        let way = Way::chosen(&self.context, "MOORLINE_HELM")?;
+        if way == Way::Program {
+            return program::render(self, revision).await;
+        }
+        let Failure { kind, problems: Problems(problems) } = match builtin::render(self, revision).await {
+            Ok(built) => return Ok(built),
+            Err(failure) => failure,
+        };
+        if kind != ErrorKind::Unsupported || way != Way::Either || version::find(&self.context).is_none() {
+            let job = Arc::clone(self);
+            return Err(blocking(move || job.explain(Failure { kind, problems: Problems(problems) })).await);
+        }
+        let built = program::render(self, revision).await.unwrap_or_else(Built::from);
+        let explained = |found, reason| way::fallen_back(&self.context, "helm", &self.path, reason, found);
+        Ok(Built { objects: problems.into_iter().take(1).fold(built.objects, explained), ..built })
+    }
+
+    /// A chart is rendered several times, and counts once towards the limit of the input.
+    fn reader(&self) -> Reader {
+        match self.was_rendered.swap(true, Ordering::Relaxed) {
+            true => self.context.reader_for_repeat(),
+            false => self.context.reader(),
+        }
+    }
+
+    /// From what the templates make to what the user wants.
+    fn post_render(&self, printed: Findings<Object>, reader: &Reader) -> Findings<Object> {
+        self.context.substitute(patches::apply(self, as_installed(printed)), reader)
+    }
+
+    /// The types that these objects define, and that the chart has not seen served.
+    fn unserved(&self, objects: &[Object], revision: &Revision) -> Vec<String> {
+        let is_served =
+            |own: &String| self.capabilities.iter().any(|cluster| cluster.api_versions.contains(own));
+        let own = objects.iter().flat_map(helm::api_versions_of);
+        own.filter(|own| !is_served(own) || revision.unserved.contains(own)).collect()
+    }
+
+    fn explain(&self, Failure { kind, problems }: Failure) -> Problems {
+        let hide = |problem: Problem| Problem::new(problem.origin, self.without_values(&problem.message));
+        if kind == ErrorKind::Raised {
+            Problems(problems.0.into_iter().map(hide).collect())
+        } else {
+            problems
+        }
+    }
+
     /// A message from the chart or from the program, either of which may quote a value.
     fn without_values(&self, message: &str) -> String {
         if message.len() > MAX_STDERR_BYTES {
@@ -109,24 +143,14 @@ impl Job {
         }
         let mut mask = Mask::over(message);
         values::hide(&self.values, &mut mask);
+        for data in self.context.live.iter().flat_map(|live| live.secrets()) {
+            mask.hide_secret(&data);
+        }
         match defaults::hide(&self.context, &self.path, &mut mask) {
             Some(()) => mask.finish(),
             None => NOT_SHOWN.to_owned(),
         }
     }
-}
-
-/// The notice for a hook that no run would start, and that is therefore left out.
-pub(crate) fn unused_hook(object: &Object) -> Option<Problem> {
-    let events = object.annotation(HOOK)?;
-    let runs = |event: &str| HOOKS_THAT_RUN.iter().any(|known| known.eq_ignore_ascii_case(event.trim()));
-    (!events.split(',').any(runs)).then(|| {
-        let message = format!(
-            "{} is left out: it is a {events} hook, and only install and upgrade hooks run",
-            object.id()
-        );
-        Problem::new(object.origin().clone(), message)
-    })
 }
 
 /// From what `helm template` prints to what Helm would install.

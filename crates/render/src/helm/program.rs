@@ -8,15 +8,20 @@ use std::{
 };
 
 use moorline_helm::{Files, Major, Set, Values};
-use moorline_manifest::{Findings, Object, Problem, Problems, to_yaml};
+use moorline_manifest::{Findings, Object, Origin, Problem, Problems, to_yaml};
 use regex::bytes::Regex;
 use tempfile::TempDir;
 
-use super::{Job, as_installed, generated, source, version};
-use crate::{Capabilities, pipeline::blocking, program};
+use super::{Job, source, version};
+use crate::{
+    Capabilities, Revision, made_up,
+    pipeline::{Built, blocking},
+    program,
+};
 
 const MISSING: &str = "MOORLINE_HELM=program needs helm, version 3 or 4, which is not on PATH; \
     install it from https://helm.sh/docs/intro/install/";
+const MAX_NESTING: usize = 8;
 const DEBUG_ADVICE: &str = "Use --debug flag to render out invalid YAML";
 
 /// The functions that use chance, the clock or the order of a map, and `tpl`, through which values can call them.
@@ -28,7 +33,7 @@ static VARYING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     .ok()
 });
 
-pub(super) async fn render(job: &Arc<Job>) -> Result<Findings<Object>, Problems> {
+pub(super) async fn render(job: &Arc<Job>, revision: &Revision) -> Result<Built, Problems> {
     if let Some(wanted) = job.context.options.helm
         && let Some(found) = version::ask(&job.context, &job.path).await?.filter(|found| *found != wanted)
     {
@@ -37,15 +42,40 @@ pub(super) async fn render(job: &Arc<Job>) -> Result<Findings<Object>, Problems>
         );
         return Err(job.context.problem(&job.path, message).into());
     }
-    let shared = Arc::clone(job);
-    let staged = Arc::new(blocking(move || Staged::new(shared)).await?);
-    if job.context.options.raw || !staged.may_vary {
-        return Ok(staged.render().await?);
+    let (shared, asked) = (Arc::clone(job), revision.clone());
+    let staged = Arc::new(blocking(move || Staged::new(shared, &asked)).await?);
+    let mut built = if job.context.options.raw || !staged.may_vary {
+        Built::from(staged.render().await?)
+    } else {
+        // What differs between two renders was made up at random.
+        let (mut found, again) = tokio::try_join!(staged.render(), staged.render())?;
+        let notices = made_up::mark(&mut found.items, &again.items);
+        found.notices.extend(notices.into_iter().filter(|_| !revision.is_repeat && !revision.is_upgrade));
+        found.into()
+    };
+    if job.context.options.skip_crds {
+        let chart = job.context.origin(&job.path);
+        let is_in_crds = |object: &mut Object| {
+            let file = object.origin().file().strip_prefix(chart.file()).unwrap_or_default();
+            file.split('/').find(|part| matches!(*part, "crds" | "templates")) == Some("crds")
+        };
+        built.left_out = built.objects.items.extract_if(.., is_in_crds).map(|crd| crd.id().clone()).collect();
     }
-    // What differs between two renders was made up at random.
-    let (mut found, again) = tokio::try_join!(staged.render(), staged.render())?;
-    found.notices.extend(generated::mark(&mut found.items, &again.items));
-    Ok(found)
+    built.remarks.unserved = job.unserved(&built.objects.items, revision);
+    Ok(built)
+}
+
+/// Whether a template of the chart, or of a packed subchart, has `word` in an action.
+fn mentions(files: &Files, word: &str, depth: usize) -> bool {
+    let Ok(action) = Regex::new(&format!(r"(?-u)\{{\{{[^}}]*\b{word}\b")) else { return true };
+    files.iter().any(|(path, content)| match path.ends_with(".tgz") {
+        true => {
+            depth == 0
+                || Files::unpack(Origin::new(path), content)
+                    .is_ok_and(|inner| mentions(&inner, word, depth - 1))
+        }
+        false => path.split('/').any(|name| name == "templates") && action.is_match(content),
+    })
 }
 
 /// A copy of the chart and the values, so that Helm reads nothing that has not been checked, and no name of a file
@@ -58,16 +88,32 @@ struct Staged {
 }
 
 impl Staged {
-    fn new(job: Arc<Job>) -> Result<Self, Problems> {
+    fn new(job: Arc<Job>, revision: &Revision) -> Result<Self, Problems> {
         let files = source::files(&job.context, &job.path).map_err(|failure| failure.problems)?;
+        let sees_cluster = job.context.live.is_some() && !revision.is_blind;
+        for (word, matters) in [("lookup", sees_cluster), (r"Release\.Revision", revision.number > 1)] {
+            if matters && mentions(&files, word, MAX_NESTING) {
+                let word = word.replace('\\', "");
+                let message = format!(
+                    "the chart uses {word}, which `helm template` cannot be told; only moorline's own renderer can"
+                );
+                return Err(job.context.problem(&job.path, message).into());
+            }
+        }
         let stage = || {
             let scratch = program::private_directory_in(&std::env::temp_dir())?;
             write_chart(&files, &scratch.path().join("chart"))?;
             write_values(&job, scratch.path()).map(|arguments| (scratch, arguments))
         };
-        let (scratch, arguments) = stage().map_err(|error| {
+        let (scratch, mut arguments) = stage().map_err(|error| {
             job.context.problem(&job.path, format_args!("cannot prepare the chart: {error}"))
         })?;
+        arguments.extend(revision.is_upgrade.then(|| "--is-upgrade".to_owned()));
+        let served = job.capabilities.iter().flat_map(|cluster| &cluster.api_versions);
+        let served = served
+            .filter(|served| !revision.unserved.contains(served))
+            .chain(&job.context.options.api_versions);
+        arguments.extend(served.map(|version| format!("--api-versions={version}")));
         let may_vary = files.iter().any(|(path, content)| {
             path.ends_with(".tgz")
                 || path.split('/').any(|name| name == "templates")
@@ -99,9 +145,8 @@ impl Staged {
             // A schema can refer to any file or URL.
             command.env("HOME", scratch).arg("--skip-schema-validation");
         }
-        if let Some(Capabilities { kube_version, api_versions }) = &self.job.capabilities {
+        if let Some(Capabilities { kube_version, .. }) = &self.job.capabilities {
             command.arg(format!("--kube-version={kube_version}"));
-            command.args(api_versions.iter().map(|version| format!("--api-versions={version}")));
         }
         command.args(&self.arguments).args(["--", &context.options.release, "./chart"]);
         Some(command)
@@ -110,7 +155,8 @@ impl Staged {
     /// Helm heads the output of each template with its path, which starts with the chart's name.
     fn objects(&self, output: &str) -> Findings<Object> {
         let Job { context, path: chart, .. } = &*self.job;
-        let reader = context.reader().last_key_wins(true).map_lines(|_| None);
+        let plain = self.job.reader();
+        let reader = plain.clone().last_key_wins(true).map_lines(|_| None);
         let output = format!("\n{output}");
         let read = |(index, part): (usize, &str)| {
             let (source, text) =
@@ -118,7 +164,7 @@ impl Staged {
             let file = source.split_once('/').map_or_else(|| chart.clone(), |(_, path)| chart.join(path));
             reader.objects(format!("{text}\n"), &context.origin(&file))
         };
-        as_installed(output.split("\n---\n# Source: ").enumerate().map(read).collect())
+        self.job.post_render(output.split("\n---\n# Source: ").enumerate().map(read).collect(), &plain)
     }
 }
 

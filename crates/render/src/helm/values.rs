@@ -50,15 +50,17 @@ fn documents(context: &Context, path: &Path) -> Findings<Document> {
         (origin, Ok(text)) => context.reader().last_key_wins(true).documents(text, &origin),
         (_, Err(problem)) => return problem.into(),
     };
-    for document in &found.items {
-        let origin = document.origin().clone();
-        if document.value["sops"]["mac"].is_string() {
-            found.errors.push(Encrypted::SOPS.of_file(origin));
-        } else if !document.value.is_object() {
-            found.errors.push(Problem::new(origin, "expected values in the form `name: value`"));
-        }
-    }
+    found.errors.extend(found.items.iter().filter_map(fault));
     found
+}
+
+/// Why a document cannot be used as values.
+pub(super) fn fault(document: &Document) -> Option<Problem> {
+    let origin = document.origin().clone();
+    if document.value["sops"]["mac"].is_string() {
+        return Some(Encrypted::SOPS.of_file(origin));
+    }
+    (!document.value.is_object()).then(|| Problem::new(origin, "expected values in the form `name: value`"))
 }
 
 pub(super) fn hide(all: &[helm::Values], mask: &mut Mask<'_>) {

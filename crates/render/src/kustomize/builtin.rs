@@ -7,26 +7,45 @@ use std::{
     time::Instant,
 };
 
-use moorline_kustomize::{Error, Host, Repository};
-use moorline_manifest::{Document, Findings, Object};
+use moorline_helm::Rolls;
+use moorline_kustomize::{Chart, Error, Host, Repository};
+use moorline_manifest::{Document, Findings, Problem, Problems};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{context::Context, encrypted, pipeline::blocking};
+use crate::{
+    context::Context,
+    encrypted,
+    helm::Inflater,
+    made_up::{self, Cast, Memory},
+    pipeline::{Built, blocking},
+};
 
 const CANCELLED: &str = "the render was cancelled";
 
-pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Findings<Object>, Error> {
+pub(super) enum Failure {
+    OfBuild(Error),
+    OfChart(Problems),
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::OfChart(problem.into())
+    }
+}
+
+pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Built, Failure> {
     let (requests, mut inbox) = mpsc::unbounded_channel();
     let (shared, directory) = (Arc::clone(context), directory.to_owned());
     let build = blocking(move || {
-        let host = Bounds { context: shared, requests, started: Instant::now().into() };
-        let context = &host.context;
-        let built = context.bases.builder.build_with(&directory, &host)?;
-        built.inputs.iter().for_each(|path| context.record(path));
-        if built.follows_remote {
-            context.record_unknown();
-        }
-        Ok(built.documents.into_iter().map(Document::into_objects).collect())
+        let memory = Memory { context: &shared, revision: None, kube_minor: None, foreseen: &[] };
+        let first_reader = Mutex::new(Some(shared.reader()));
+        let cast = |rolls| {
+            let reader = first_reader.lock().take().unwrap_or_else(|| shared.reader_for_repeat());
+            let cast = Bounds::new(&shared, requests.clone(), rolls).build(&directory)?;
+            Ok(Cast { objects: shared.substitute(cast.objects, &reader), ..cast })
+        };
+        made_up::settle(&cast, None, memory)
     });
     // Git runs here and not on the builder's thread, so that dropping the render ends it.
     let fetch = async {
@@ -45,6 +64,29 @@ struct Bounds {
     requests: mpsc::UnboundedSender<Request>,
     /// Moves on by the time spent waiting for git, which has a limit of its own.
     started: Cell<Instant>,
+    inflater: Inflater,
+    /// Why a chart gave no objects, with the files and lines that a host cannot pass on.
+    chart_faults: Cell<Option<Problems>>,
+}
+
+impl Bounds {
+    fn new(context: &Arc<Context>, requests: mpsc::UnboundedSender<Request>, rolls: Rolls) -> Self {
+        let (started, inflater) = (Instant::now().into(), Inflater::new(context, rolls));
+        Self { context: Arc::clone(context), requests, started, inflater, chart_faults: Cell::default() }
+    }
+
+    fn build(self, directory: &Path) -> Result<Cast, Failure> {
+        let built = self.context.bases.builder.build_with(directory, &self);
+        let built = built
+            .map_err(|error| self.chart_faults.take().map_or(Failure::OfBuild(error), Failure::OfChart))?;
+        built.inputs.iter().for_each(|path| self.context.record(path));
+        if built.follows_remote {
+            self.context.record_unknown();
+        }
+        let mut objects: Findings<_> = built.documents.into_iter().map(Document::into_objects).collect();
+        objects.notices.extend(self.inflater.notices.take());
+        Ok(Cast { objects, made_up: self.inflater.made_up.take(), ..Cast::default() })
+    }
 }
 
 impl Host for Bounds {
@@ -68,6 +110,13 @@ impl Host for Bounds {
         } else {
             Ok(())
         }
+    }
+
+    fn inflate(&self, chart: &Chart) -> Option<Result<Vec<Document>, String>> {
+        Some(self.inflater.inflate(chart).map_err(|problems| {
+            self.chart_faults.set(Some(problems));
+            "the chart cannot be rendered".to_owned()
+        }))
     }
 
     fn checkout(&self, repository: &Repository) -> Result<PathBuf, String> {

@@ -12,11 +12,13 @@ use std::{
 
 pub use moorline_kustomize::FILE_NAMES;
 use moorline_kustomize::{ErrorKind, without_credentials};
-use moorline_manifest::{Findings, Object, Problem};
+use moorline_manifest::{Findings, Problem};
 
+use self::builtin::Failure;
 pub(crate) use self::remote::Checkouts;
 use crate::{
     context::Context,
+    pipeline::{Built, blocking},
     walk::exists,
     way::{self, Way},
 };
@@ -26,14 +28,22 @@ pub(crate) fn file_in(directory: &Path) -> Option<PathBuf> {
     FILE_NAMES.iter().map(|name| directory.join(name)).find(|file| exists(file))
 }
 
-pub(crate) async fn build(context: &Arc<Context>, directory: &Path) -> Findings<Object> {
-    let by_program = async || program::build(context, directory).await.unwrap_or_else(Findings::from);
+pub(crate) async fn build(context: &Arc<Context>, directory: &Path) -> Built {
+    let by_program = async || {
+        let (found, context) =
+            (program::build(context, directory).await.unwrap_or_else(Findings::from), Arc::clone(context));
+        blocking(move || context.substitute(found, &context.reader())).await
+    };
     let (way, error) = match Way::chosen(context, "MOORLINE_KUSTOMIZE") {
         Err(problem) => return problem.into(),
-        Ok(Way::Program) => return by_program().await,
+        Ok(Way::Program) => return by_program().await.into(),
         Ok(way) => match builtin::build(context, directory).await {
-            Ok(found) => return found,
-            Err(error) => (way, error),
+            Ok(built) => return built,
+            Err(Failure::OfChart(problems)) => {
+                context.record_unknown();
+                return problems.into();
+            }
+            Err(Failure::OfBuild(error)) => (way, error),
         },
     };
     let reason = Problem::new(error.origin().clone(), error.message());
@@ -41,5 +51,5 @@ pub(crate) async fn build(context: &Arc<Context>, directory: &Path) -> Findings<
         context.record_unknown();
         return reason.into();
     }
-    way::fallen_back(context, "kustomize", directory, reason, by_program().await)
+    way::fallen_back(context, "kustomize", directory, reason, by_program().await).into()
 }

@@ -103,10 +103,10 @@ fn crds_are_included_and_hooks_that_never_run_are_left_out() {
     ];
     let crds = format!("{CRD}a.example.com\n---\n{CRD}b.example.com\n");
     for mut tree in charts(&[("crds/all.yaml", &crds), ("templates/hooks.yaml", &hooks.join("---\n"))]) {
-        assert_eq!(tree.names("chart"), ["a.example.com", "b.example.com", "both"]);
+        assert_eq!(tree.names("chart"), ["a.example.com", "b.example.com", "delete", "both"]);
         let rendered = tree.render("chart");
         assert_eq!(tree.shorten(&rendered.objects[1].origin().file()), "chart/crds/all.yaml");
-        assert_eq!(rendered.notices.len(), 2, "{rendered:?}");
+        assert_eq!(rendered.notices.len(), 1, "{rendered:?}");
         assert_has(&tree.notices(&rendered), "chart/templates/hooks.yaml:");
         assert_has(&tree.notices(&rendered), ": ConfigMap test is left out");
         tree.options.raw = true;

@@ -1,9 +1,13 @@
 //! The builder in process as a part of a render. Unless a test says so, there is no program to fall back to.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
+use moorline_manifest::{Object, Origin, Reader};
 use moorline_render::Bases;
-use moorline_sandbox::{programs::Program, testing::capped};
+use moorline_sandbox::{
+    programs::Program,
+    testing::{self, capped},
+};
 
 use crate::support::{Tree, assert_has, config_map, example};
 
@@ -114,4 +118,53 @@ fn a_confined_build_reads_nothing_outside_and_nothing_encrypted() {
         tree.write("app/kustomization.yaml", kustomization);
         assert_has(&tree.errors("app"), expected);
     }
+}
+
+#[test]
+fn helm_charts_are_inflated_as_by_kustomize_and_helm() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:
+  facts: {{ .Release.Namespace }} {{ .Capabilities.KubeVersion.Minor }} {{ .Capabilities.APIVersions.Has `a.io/v1` }}
+  values: {{ toJson .Values | quote }}\n";
+    let hook = "apiVersion: v1\nkind: Secret\nmetadata: {name: h, annotations: {helm.sh/hook: pre-install}}";
+    let crd =
+        "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: as.a.io}";
+    let mut tree = Tree::new(&[
+        ("charts/web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"),
+        ("charts/web/values.yaml", "{a: 1, b: {c: 1, d: [1]}}"),
+        ("charts/web/templates/a.yaml", template),
+        ("charts/web/templates/hook.yaml", hook),
+        ("charts/web/crds/a.yaml", crd),
+        ("one.yaml", "{a: 2, b: {d: [2], e: 2}}"),
+        ("two.yaml", "{b: {e: 3}}"),
+    ]);
+    tree.options.raw = true;
+    let entries = [
+        "",
+        "releaseName: r, namespace: n1, includeCRDs: true, skipHooks: true",
+        "kubeVersion: '1.30', apiVersions: [a.io/v1]",
+        "valuesInline: {a: 4, b: {d: [4]}}",
+        "valuesFile: one.yaml, additionalValuesFiles: [two.yaml]",
+        "valuesFile: one.yaml, valuesInline: {a: 4, b: {f: 4}}",
+        "valuesFile: one.yaml, valuesInline: {a: 4, b: {f: 4}}, valuesMerge: merge",
+        "valuesFile: one.yaml, valuesInline: {a: 4, b: {f: 4}}, valuesMerge: replace",
+    ];
+    let mut tree = tree.with(Program::Helm3);
+    tree.options.env.insert("MOORLINE_KUSTOMIZE".into(), "builtin".into());
+    for entry in entries {
+        let kustomization = format!("namespace: top\nnamePrefix: p-\nhelmCharts: [{{name: web, {entry}}}]");
+        tree.write("kustomization.yaml", kustomization);
+        let mut kustomize = Command::new(testing::program(Program::Kustomize));
+        kustomize.args(["build", "--enable-helm", "--helm-command"]).arg(testing::program(Program::Helm3));
+        let output = kustomize.arg(&tree.root).env("KUBECONFIG", tree.root.join("none")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let theirs = Reader::new()
+            .objects(String::from_utf8(output.stdout).unwrap(), &Origin::new("kustomize"))
+            .into_result()
+            .unwrap();
+        let [ours, theirs] = [tree.render("").objects, theirs]
+            .map(|it| Vec::from_iter(it.into_iter().map(Object::into_value)));
+        assert_eq!(ours, theirs, "{entry}");
+    }
+    tree.write("kustomization.yaml", "helmCharts: [{name: far, repo: 'https://charts.invalid'}]");
+    assert_has(&tree.errors(""), "kustomization.yaml:1: the chart is not in charts/far");
 }

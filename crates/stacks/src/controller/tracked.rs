@@ -11,7 +11,8 @@ use std::{
 
 use futures::{StreamExt, channel::mpsc};
 use kube::{api::ObjectMeta, runtime::reflector::ObjectRef};
-use moorline_engine::{App, Cluster};
+use moorline_app::Rendered;
+use moorline_engine::{App, Charts, Cluster, ObjectId};
 use moorline_manifest::{Object, Origin};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -132,19 +133,34 @@ pub(super) struct Rendering {
     /// A digest of the claim and of its stack.
     input: String,
     children: Vec<(Origin, Box<str>)>,
+    left_out: Vec<ObjectId>,
+    charts: Charts,
 }
 
 impl Rendering {
-    pub(super) fn new(input: String, children: &[Object]) -> Self {
+    pub(super) fn new(input: String, rendered: &Rendered) -> Self {
         let children =
-            children.iter().map(|child| (child.origin().clone(), child.value().to_string().into()));
-        Self { input, children: children.collect() }
+            rendered.objects.iter().map(|child| (child.origin().clone(), child.value().to_string().into()));
+        Self {
+            input,
+            children: children.collect(),
+            left_out: rendered.left_out.clone(),
+            charts: rendered.charts.repeated(),
+        }
     }
 
-    pub(super) fn children_for(&self, input: &str) -> Option<Vec<Object>> {
+    pub(super) fn has_chart(&self) -> bool {
+        self.charts.release.is_some()
+    }
+
+    pub(super) fn children_for(&self, input: &str) -> Option<Rendered> {
         let revive = |(origin, text): &(Origin, Box<str>)| {
             Object::new(serde_json::from_str(text).ok()?, origin.clone()).ok()
         };
-        (self.input == input).then(|| self.children.iter().map(revive).collect())?
+        let mut rendered = Rendered::default();
+        rendered.objects =
+            (self.input == input).then(|| self.children.iter().map(revive).collect::<Option<_>>())??;
+        (rendered.left_out, rendered.charts) = (self.left_out.clone(), self.charts.clone());
+        Some(rendered)
     }
 }

@@ -2,8 +2,12 @@
 
 mod overlay;
 
-use moorline_manifest::{LAST_APPLIED, Meta, Object, Problem, Problems};
-use moorline_render::{Bases, Confinement, Options, Rendered, Source, Values};
+use std::mem::take;
+
+use moorline_app::{Launch, Rendered};
+use moorline_engine::Cluster;
+use moorline_manifest::{LAST_APPLIED, Meta, Object, Problem, Problems, hook};
+use moorline_render::{Bases, Confinement, Options, Source, Values};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -15,7 +19,9 @@ use crate::{
 };
 
 const DELETION_PRIORITY: &str = "templatestacks.crossplane.io/deletion-priority";
-const HOOK: &str = "helm.sh/hook";
+
+/// A claim's app, and its cluster.
+pub(crate) type Live<'a> = (&'a Launch, &'a Cluster);
 
 /// A definition with its templates, ready to render claims.
 #[derive(Debug)]
@@ -84,27 +90,43 @@ impl Stack {
     ///
     /// Of `base`, only the timeout, the environment and the cluster's capabilities are used.
     pub async fn children(&self, claim: &Object, base: &Options) -> Result<Children, RenderError> {
-        let rendered = self.render(claim, base).await?;
+        let mut rendered = self.render(claim, base, None).await?;
         let types = Types::defined_in(&rendered.objects);
-        let mut children = self.patch_and_check(claim, rendered, &types);
+        let mut children = self.patch_and_check(claim, &mut rendered, &types);
         children.notices.extend(self.warnings(claim, &children));
         Ok(children)
     }
 
-    /// The objects as the engine makes them, before any patcher.
-    pub(crate) async fn render(&self, claim: &Object, base: &Options) -> Result<Rendered, RenderError> {
+    /// The objects as the engine makes them, before any patcher. A chart sees the cluster of `live`.
+    pub(crate) async fn render(
+        &self,
+        claim: &Object,
+        base: &Options,
+        live: Option<Live<'_>>,
+    ) -> Result<Rendered, RenderError> {
         self.definition.check_type(claim)?;
-        let rendered = self.run_engine(claim, base).await?;
+        let mut rendered = self.run_engine(claim, base, live).await?;
+        // A claim often goes with its namespace, where no hook could be made any more.
+        leave_out(&mut rendered, "a claim's deletion runs no hooks", |object| {
+            hook::is_only_for_deletion(object)
+        });
         rendered.objects.iter().try_for_each(check_priority)?;
         Ok(rendered)
     }
 
-    async fn run_engine(&self, claim: &Object, base: &Options) -> Result<Rendered, RenderError> {
+    async fn run_engine(
+        &self,
+        claim: &Object,
+        base: &Options,
+        live: Option<Live<'_>>,
+    ) -> Result<Rendered, RenderError> {
         let mut options = self.options(base);
         let (path, spec) = (self.definition.source.path.as_str(), spec_of(claim)?);
         match &self.definition.engine {
             Engine::Kustomize(settings) => {
-                return overlay::build(settings, self.root.path(), path, claim, &options).await;
+                return overlay::build(settings, self.root.path(), path, claim, &options)
+                    .await
+                    .map(Rendered::from);
             }
             Engine::Helm2 | Engine::Helm3 => {
                 options.release = claim.name().to_owned();
@@ -117,7 +139,11 @@ impl Stack {
                 options.variables.set_data("metadata", &stable_metadata(claim));
             }
         }
-        let mut rendered = moorline_render::render(&[Source::Path(path.into())], &options).await?;
+        let sources = [Source::Path(path.into())];
+        let mut rendered = match live {
+            Some((launch, cluster)) => launch.render_from(&sources, options, Some(cluster)).await?,
+            None => moorline_render::render(&sources, &options).await?.into(),
+        };
         if self.definition.engine == Engine::Helm3 {
             leave_out_extras(&mut rendered, path);
         }
@@ -136,7 +162,7 @@ impl Stack {
     }
 
     /// The children as the controller applies them. Its log is the only place for a warning.
-    pub(crate) fn finish(&self, claim: &Object, rendered: Rendered, types: &Types) -> Children {
+    pub(crate) fn finish(&self, claim: &Object, rendered: &mut Rendered, types: &Types) -> Children {
         let children = self.patch_and_check(claim, rendered, types);
         for warning in self.warnings(claim, &children) {
             tracing::warn!(claim = %claim.id(), "{}", warning.message);
@@ -150,8 +176,8 @@ impl Stack {
     }
 
     /// Runs the patchers, and checks the result against the definition's permissions.
-    fn patch_and_check(&self, claim: &Object, rendered: Rendered, types: &Types) -> Children {
-        let Rendered { mut objects, notices, .. } = rendered;
+    fn patch_and_check(&self, claim: &Object, rendered: &mut Rendered, types: &Types) -> Children {
+        let (mut objects, notices) = (take(&mut rendered.objects), take(&mut rendered.notices));
         for child in objects.iter_mut().filter(|child| !is_crd_hook(child)) {
             patchers::patch(child, types.of(child).namespaced, claim);
         }
@@ -213,7 +239,7 @@ pub(crate) fn stable_metadata(claim: &Object) -> Value {
 }
 
 fn is_crd_install(object: &Object) -> bool {
-    object.annotation(HOOK).is_some_and(|events| events.contains("crd-install"))
+    object.annotation(hook::HELM).is_some_and(|events| events.contains("crd-install"))
 }
 
 fn is_crd_hook(object: &Object) -> bool {
@@ -222,15 +248,21 @@ fn is_crd_hook(object: &Object) -> bool {
 
 /// Crossplane's `helm3` engine applied neither hooks nor `crds/`, so its stacks have no rules for them.
 fn leave_out_extras(rendered: &mut Rendered, chart: &str) {
-    let is_extra = |object: &mut Object| {
+    let is_extra = |object: &Object| {
         let file = object.origin().file().strip_prefix(chart).unwrap_or_default();
         let is_in_crds = file.split('/').find(|part| matches!(*part, "crds" | "templates")) == Some("crds");
-        !is_crd_install(object) && (is_in_crds || object.annotation(HOOK).is_some())
+        !is_crd_install(object) && (is_in_crds || object.annotation(hook::HELM).is_some())
     };
-    rendered.notices.extend(rendered.objects.extract_if(.., is_extra).map(|object| {
-        let message = format!("{} is left out: the helm3 engine applies no hooks and no crds/", object.id());
-        Problem::new(object.origin().clone(), message)
-    }));
+    leave_out(rendered, "the helm3 engine applies no hooks and no crds/", is_extra);
+}
+
+fn leave_out(rendered: &mut Rendered, reason: &str, chosen: impl Fn(&Object) -> bool) {
+    for object in rendered.objects.extract_if(.., |object| chosen(object)) {
+        rendered
+            .notices
+            .push(Problem::new(object.origin().clone(), format!("{} is left out: {reason}", object.id())));
+        rendered.left_out.push(object.id().clone());
+    }
 }
 
 #[cfg(test)]

@@ -276,3 +276,23 @@ async fn a_child_that_crossplane_made_is_adopted_and_one_that_the_server_rejects
     assert_eq!(rig.things().get("a").await["status"]["children"][0]["name"], "bad");
     assert!(rig.config_maps().get("old").await.is_object());
 }
+
+#[tokio::test]
+async fn a_chart_has_revisions_and_looks_up_only_in_its_claims_namespace() {
+    let rig = Rig::new("lookup").await;
+    rig.config_maps().apply("own", json!({})).await;
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: seen}\ndata:
+  own: '{{ not (empty (lookup `v1` `ConfigMap` .Release.Namespace `own`)) }}'
+  other: '{{ not (empty (lookup `v1` `Service` `default` `kubernetes`)) }}'
+  state: '{{ .Release.Revision }} {{ .Release.IsUpgrade }} {{ .Values.size }}'\n";
+    let chart = [("Chart.yaml", "apiVersion: v2\nname: c\nversion: 1.0.0\n"), ("templates/a.yaml", template)];
+    let root = package(&rig.group, &json!({"behavior": {"engine": {"type": "helm3"}}}), &chart);
+    install(rig.namespace.client(), root.path(), rig.name(), "chart").await;
+    let _controller = rig.start(|_| {}).await;
+    for (size, state) in [("small", "1 false small"), ("large", "2 true large")] {
+        rig.things().apply("a", json!({"spec": {"size": size}})).await;
+        let seen = rig.config_maps().until("seen", |seen| seen["data"]["state"] == state).await;
+        assert_eq!(seen["data"], json!({"own": "true", "other": "false", "state": state}));
+        rig.things().ready("a").await;
+    }
+}

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use moorline_app::{Goal, Launch};
-use moorline_engine::{App, Cluster, DryRun, Event, Object, Report};
+use moorline_app::{Goal, Launch, Rendered};
+use moorline_engine::{App, Cluster, DryRun, Event, Report};
 
 use super::{Job, Outcome, Stage, Verdict, is_pending, record::Recorder};
 use crate::{
@@ -20,7 +20,7 @@ struct Prepared {
     launch: Launch,
     policy: Policy,
     cluster: Cluster,
-    objects: Vec<Object>,
+    rendered: Rendered,
     /// For a Waybill: the newest commit that touched its path.
     last_change: Option<String>,
 }
@@ -106,8 +106,8 @@ impl Job {
             last_change = Some(snapshot.last_change(path).await.short().to_owned());
         }
         let launch = self.launch(app.clone(), &policy.spec, &snapshot, keys.as_ref());
-        let objects = self.render(&launch, snapshot, &cluster, recorder).await?;
-        Ok(Prepared { app, launch, policy, cluster, objects, last_change })
+        let rendered = self.render(&launch, snapshot, &cluster, recorder).await?;
+        Ok(Prepared { app, launch, policy, cluster, rendered, last_change })
     }
 
     async fn read_namespace(&self) -> Result<Policy, Outcome> {
@@ -139,13 +139,13 @@ impl Job {
     ) -> Report {
         let (runner, name) = (&self.runner, &self.target.name);
         let Prepared {
-            app, launch, policy: Policy { dry_run, identity, spec, .. }, cluster, objects, ..
+            app, launch, policy: Policy { dry_run, identity, spec, .. }, cluster, rendered, ..
         } = prepared;
         let is_first = runner.store.read(name, |app, _| app.objects.is_empty()) == Some(true);
         let mut run = launch.start(
             if dry_run { Goal::Preview(DryRun::Server) } else { Goal::Apply },
             &cluster,
-            objects,
+            rendered,
         );
         let (stopper, mut applied, mut reporter) = (run.stopper(), false, reporter);
         while let Some(Some(event)) = self.stop.run_until_cancelled(run.next()).await {

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, sync::Arc};
 
-use moorline_app::{Defaults, Launch, Spec};
-use moorline_engine::{App, Cluster, Object, Reach};
+use moorline_app::{Defaults, Launch, Rendered, Spec};
+use moorline_engine::{App, Cluster, Reach};
 use moorline_render::{self as render, Confinement};
 
 use super::{Job, Outcome, Stage, record::Recorder};
@@ -54,20 +54,19 @@ impl Job {
         snapshot: Arc<Snapshot>,
         cluster: &Cluster,
         recorder: &mut Recorder<'_>,
-    ) -> Result<Vec<Object>, Outcome> {
+    ) -> Result<Rendered, Outcome> {
         self.runner.metrics.rendered();
         let failed = |problems| Outcome::failed(Stage::Rendering, problems);
         let (read, rendered) = match launch.render(Some(cluster)).await {
-            Ok(rendered) => (rendered.inputs, Ok((rendered.objects, rendered.notices))),
+            Ok(rendered) => (rendered.inputs.clone(), Ok(rendered)),
             Err(render::Error::Input { problems, inputs, .. }) => {
                 (inputs, Err(failed(self.syntax().faults(&problems))))
             }
             Err(error) => return Err(failed(vec![Fault::new(error)])),
         };
         self.depends_on(&snapshot, self.check_inputs(&snapshot, &read).await?);
-        let (objects, notices) = rendered?;
-        recorder.warnings.extend(notices.iter().map(ToString::to_string));
-        Ok(objects)
+        rendered
+            .inspect(|rendered| recorder.warnings.extend(rendered.notices.iter().map(ToString::to_string)))
     }
 
     /// Checks that a render saw all that the commit holds where it read, and gives that part of the repository.

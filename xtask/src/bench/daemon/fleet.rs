@@ -14,10 +14,10 @@ use moorline_sandbox::{Access, Options, Sandbox};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::bench::timing::{isolated, measure, memory_mib};
+use crate::bench::timing::{measure, memory_mib};
 use crate::bench::workload::service;
 use crate::bench::{Bench, floor};
-use crate::binary::output;
+use crate::binary::{isolated, output};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 

@@ -51,6 +51,10 @@ impl Resource {
         Self::built_in("v1", "ConfigMap", "configmaps", true)
     }
 
+    pub(crate) fn secrets() -> Self {
+        Self::built_in("v1", "Secret", "secrets", true)
+    }
+
     pub(crate) fn namespaces() -> Self {
         Self::built_in("v1", "Namespace", "namespaces", false)
     }

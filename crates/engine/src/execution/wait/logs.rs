@@ -53,7 +53,7 @@ async fn hide_secrets(session: &Session, pod: &Value) -> Result<(), ApiError> {
     let mut spec = pod["spec"].clone();
     // These never reach a container.
     spec.as_object_mut().map(|spec| spec.remove("imagePullSecrets"));
-    let secrets = Resource::built_in("v1", "Secret", "secrets", true);
+    let secrets = Resource::secrets();
     let mut ids = kinds::config_of_pod(pod.namespace(), &spec);
     ids.sort();
     ids.dedup();

@@ -5,7 +5,7 @@ mod remove;
 
 use std::{ops::Deref, sync::Arc};
 
-use moorline_plan::{Action, Diff, Live, Need, fields::Handover, guard::Spared};
+use moorline_plan::{Action, Desired, Diff, Live, Need, fields::Handover, guard::Spared};
 use serde_json::Value;
 
 use crate::{
@@ -51,6 +51,12 @@ impl<'a> Writer<'a> {
     /// For a hook, whose need is known only when its turn comes.
     pub(crate) fn needing(mut self, need: Need) -> Self {
         self.submission.need = need;
+        self
+    }
+
+    /// For a hook, whose manifest says what it is started for.
+    pub(crate) fn of(mut self, desired: &'a Desired) -> Self {
+        self.submission.desired = desired;
         self
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use moorline_plan::{Action, Live};
+use moorline_manifest::Meta;
+use moorline_plan::{Action, Live, guard::keep_mark, kinds};
 use serde::de::IgnoredAny;
 
 use super::{MAX_TRIES, Trouble, Writer, Written};
@@ -22,7 +23,7 @@ impl Writer<'_> {
     }
 
     /// As [`delete`](Self::delete), and waits until it is gone.
-    pub(crate) async fn remove(self, uid: &str) -> Result<(), Trouble> {
+    async fn remove(self, uid: &str) -> Result<(), Trouble> {
         match self.delete(uid).await? {
             Some(live) => self.until_gone(live).await,
             None => Ok(()),
@@ -38,13 +39,27 @@ impl Writer<'_> {
             let live = session.find::<Live>(&object.clone().detail(Detail::Metadata)).await?;
             let Some(live) = live.filter(|live| live.uid() == uid).map(Arc::new) else { return Ok(None) };
             self.check_owner(&live)?;
-            if self.need.action == Action::Replace {
+            if self.desired.hook().is_some() {
+                self.check_keep_mark(&live)?;
+            }
+            if self.need.action == Action::Replace || kinds::may_own_data(self.id()) {
                 self.check_hazards(&live).await?;
             }
             match session.find::<IgnoredAny>(&object.clone().delete(&live)).await {
                 Err(error) if error.is_conflict() && tries.next().is_some() => {}
                 reply => return Ok(reply.map(|_| Some(live))?),
             }
+        }
+    }
+
+    /// A mark in a Job's own manifest cannot be meant to keep it from running again.
+    fn check_keep_mark(self, live: &Live) -> Result<(), Trouble> {
+        let manifest = self.desired.object();
+        match keep_mark(|key| [live.annotation(key), live.label(key)]) {
+            Some((key, word)) if manifest.annotation(key).or(manifest.label(key)).is_none() => {
+                Err(Trouble::InTheWay(format!("it is marked {key}: {word}")))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -55,7 +70,7 @@ impl Writer<'_> {
         refusal.map_or(Ok(()), |refusal| Err(Trouble::Guarded(Box::new(refusal))))
     }
 
-    pub(super) async fn until_gone(self, live: Arc<Live>) -> Result<(), Trouble> {
+    pub(crate) async fn until_gone(self, live: Arc<Live>) -> Result<(), Trouble> {
         let target = Target { id: self.id().clone(), resource: Arc::clone(self.resource()), live };
         let held = wait::until_gone(self.scope, &[target]).await?.pop().flatten();
         held.map_or(Ok(()), |reason| Err(Trouble::InTheWay(reason)))

@@ -8,7 +8,7 @@ use std::{
 use moorline_manifest::{Meta, ObjectId};
 use moorline_plan::{
     Live, Members,
-    guard::{self, Guard, Held, Lineage, Refusal, Verdict},
+    guard::{self, Fate, Guard, Held, Lineage, Refusal, Verdict},
     kinds,
 };
 use parking_lot::Mutex;
@@ -30,6 +30,8 @@ use crate::{
 pub(crate) struct Examiner<'a> {
     pub(crate) scope: Scope<'a>,
     members: &'a Members,
+    /// What the source has but no run applies.
+    left_out: &'a HashSet<ObjectId>,
     /// The objects of the input.
     pub(super) wanted: HashSet<&'a ObjectId>,
     wanted_uids: HashSet<String>,
@@ -50,12 +52,14 @@ impl<'a> Examiner<'a> {
     pub(crate) fn new(
         scope: Scope<'a>,
         members: &'a Members,
+        left_out: &'a HashSet<ObjectId>,
         input: impl Iterator<Item = (&'a ObjectId, Option<&'a Live>)> + Clone,
     ) -> Self {
         let existing = input.clone().filter_map(|(id, live)| Some((id, live?)));
         Self {
             scope,
             members,
+            left_out,
             wanted: input.map(|(id, _)| id).collect(),
             wanted_uids: existing.clone().map(|(_, live)| live.uid().to_owned()).collect(),
             owned: existing.filter(|(_, live)| !live.metadata.owner_references.is_empty()).collect(),
@@ -134,7 +138,12 @@ impl<'a> Examiner<'a> {
         };
         departures.extend(candidates.into_iter().filter_map(|id| {
             let sighting = sightings.get(id)?;
-            let (fate, reason) = verdict.on(id, self.members.get(id)?, sighting);
+            let (fate, reason) = match verdict.on(id, self.members.get(id)?, sighting) {
+                (Fate::Delete, _) if self.left_out.contains(id) => {
+                    (Fate::Release, "the source has it, but not for an apply to write".to_owned())
+                }
+                judged => judged,
+            };
             let found = sighting.live().cloned().zip(discovery.preferred(&id.group_kind()).cloned());
             Some(Departure { id: id.clone(), fate, reason, found })
         }));

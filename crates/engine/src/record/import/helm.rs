@@ -4,13 +4,13 @@ use std::{cmp::Reverse, collections::BTreeSet, io::Read};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::read::GzDecoder;
-use moorline_manifest::{Meta, ObjectId, Origin, Reader, field::text};
+use moorline_manifest::{Meta, Object, Origin, Reader, field::text};
 use moorline_plan::{Owner, Tool};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Record, search::Search};
-use crate::{Error, cluster::api::Detail};
+use crate::{Error, HelmRelease, cluster::api::Detail};
 
 /// A revision is at most 1 MiB when packed, and text packs to about a tenth.
 const MAX_UNPACKED: u64 = 64 << 20;
@@ -38,10 +38,10 @@ struct Release {
 }
 
 /// What one revision installed.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 struct Installed {
     namespace: String,
-    objects: Vec<ObjectId>,
+    objects: Vec<Object>,
 }
 
 pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
@@ -53,17 +53,29 @@ pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
         if revisions.is_empty() {
             continue;
         }
-        let (mut members, mut target) = (BTreeSet::new(), None);
+        let (mut members, mut target, mut helm) = (BTreeSet::new(), None, None);
         for revision in in_force(revisions) {
             let stored = search.get(storage, revision.name()).await?.unwrap_or_default();
             let unusable = |fault| search.unusable(format_args!("{kind} {} {fault}", revision.name()));
             let installed = unpack(&stored).map_err(unusable)?;
             let place = if installed.namespace.is_empty() { *namespace } else { &installed.namespace };
-            members.extend(installed.objects.into_iter().map(|id| search.place_in(place, id)));
+            members
+                .extend(installed.objects.iter().map(|object| search.place_in(place, object.id().clone())));
             target.get_or_insert_with(|| place.to_owned());
+            helm.get_or_insert_with(|| HelmRelease {
+                import: search.import.clone(),
+                name: (*name).to_owned(),
+                namespace: (*namespace).to_owned(),
+                revision: revision.label("version").and_then(|number| number.parse().ok()).unwrap_or(1),
+                is_deployed: revision.label("status") == Some("deployed"),
+                objects: installed.objects,
+            });
         }
         let target = target.as_deref().unwrap_or(namespace);
-        return Ok(Record::by_name(Owner::new(Tool::Helm, format!("{target}/{name}")), members));
+        return Ok(Record {
+            helm,
+            ..Record::by_name(Owner::new(Tool::Helm, format!("{target}/{name}")), members)
+        });
     }
     Err(not_found(search, &selector).await)
 }
@@ -106,10 +118,7 @@ fn unpack(stored: &Value) -> Result<Installed, Fault> {
     let release: Release = serde_json::from_slice(&unpacked).or(Err(Fault::Damaged))?;
     let objects = Reader::new().last_key_wins(true).objects(release.manifest, &Origin::new(stored.name()));
     let objects = objects.into_result().or(Err(Fault::Damaged))?;
-    Ok(Installed {
-        namespace: release.namespace,
-        objects: objects.iter().map(|object| object.id().clone()).collect(),
-    })
+    Ok(Installed { namespace: release.namespace, objects })
 }
 
 #[cfg(test)]
@@ -117,6 +126,7 @@ mod tests {
     use std::io::Write;
 
     use flate2::{Compression, write::GzEncoder};
+    use moorline_manifest::ObjectId;
     use moorline_sandbox::testing::capped;
     use serde_json::json;
 
@@ -142,10 +152,10 @@ mod tests {
         };
         capped(192, || {
             assert_eq!(
-                unpack(&stored(0)).map(|installed| installed.objects),
-                Ok(vec![ObjectId::new("", "Service", "", "web")])
+                Vec::from_iter(unpack(&stored(0)).unwrap().objects.iter().map(Object::id)),
+                [&ObjectId::new("", "Service", "", "web")]
             );
-            assert_eq!(unpack(&stored(MAX_UNPACKED)), Err(Fault::TooLarge));
+            assert_eq!(unpack(&stored(MAX_UNPACKED)).unwrap_err(), Fault::TooLarge);
         });
     }
 }

@@ -9,10 +9,10 @@ mod moorline;
 mod search;
 
 use moorline_manifest::ObjectId;
-use moorline_plan::{App, Members, Owner, Tool};
+use moorline_plan::{App, Members, Owner, Release, Tool};
 
 use self::search::Search;
-use crate::{Error, Import, cluster::Scope};
+use crate::{Error, HelmRelease, Import, cluster::Scope};
 
 /// What a record lists.
 pub(crate) struct Record {
@@ -24,6 +24,9 @@ pub(crate) struct Record {
     pub(crate) unmarked: bool,
     /// The moorline app whose record this is, and its Jobs that succeeded.
     pub(crate) succeeded: Option<(App, Members)>,
+    /// What the charts of that app, or of a Helm release, go on from.
+    pub(crate) release: Option<Release>,
+    pub(crate) helm: Option<HelmRelease>,
 }
 
 impl Record {
@@ -33,7 +36,7 @@ impl Record {
     }
 
     fn new(owner: Owner, members: Vec<(ObjectId, Option<String>)>) -> Self {
-        Self { owner, members, unmarked: false, succeeded: None }
+        Self { owner, members, unmarked: false, succeeded: None, release: None, helm: None }
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) async fn read(search: &Search<'_>) -> Result<Record, Error> {
     });
     let record = Record::new(Owner::app(&former), listed.collect());
     let succeeded = inventory.members.into_iter().filter(|(_, member)| member.succeeded).collect();
-    Ok(Record { succeeded: Some((former, succeeded)), ..record })
+    Ok(Record { succeeded: Some((former, succeeded)), release: inventory.state.release, ..record })
 }
 
 pub(super) async fn retire(search: &Search<'_>) -> Result<(), Error> {

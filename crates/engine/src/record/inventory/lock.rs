@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use moorline_plan::{App, Members};
+use moorline_plan::App;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
@@ -76,8 +76,18 @@ impl Locked {
     /// Stores `inventory` and takes its lock in one write. Gives nothing if another run wrote first.
     pub(crate) async fn take(
         scope: Scope<'_>,
+        inventory: Inventory,
+        holder: &str,
+    ) -> Result<Option<Self>, Error> {
+        Self::take_opening(scope, inventory, holder, Fence::shut()).await
+    }
+
+    /// The same for a run whose writes are behind `fence` already.
+    pub(crate) async fn take_opening(
+        scope: Scope<'_>,
         mut inventory: Inventory,
         holder: &str,
+        fence: Fence,
     ) -> Result<Option<Self>, Error> {
         let lease = scope.options.lease.min(LONGEST_LEASE);
         let lock = Lock {
@@ -90,7 +100,9 @@ impl Locked {
         }
         let sent = Instant::now();
         let won = inventory.save(scope.session, holder).await? == Write::Done;
-        let fence = Fence::open_until(last_write_after(sent, lease));
+        if won {
+            fence.renew(sent, last_write_after(sent, lease));
+        }
         Ok(won.then(|| Self {
             inventory,
             session: scope.session.clone(),
@@ -100,9 +112,9 @@ impl Locked {
         }))
     }
 
-    /// The session for writes that need the lock.
-    pub(crate) fn session(&self) -> Session {
-        self.session.fenced(self.fence.clone())
+    /// What holds writes back while the lock is in doubt.
+    pub(crate) fn fence(&self) -> Fence {
+        self.fence.clone()
     }
 
     /// Renews the lock for as long as `work` takes. If the lock is lost, `work` is dropped.
@@ -131,11 +143,6 @@ impl Locked {
         }
     }
 
-    /// Notes that a request whose outcome is unknown may still create an object.
-    pub(crate) fn unsettle(&mut self) {
-        self.inventory.unsettle(self.lease);
-    }
-
     /// Stores the inventory and unlocks it, even if the run was stopped or is out of time.
     pub(crate) async fn release(mut self) -> Result<Inventory, Error> {
         self.inventory.state.lock = None;
@@ -146,9 +153,9 @@ impl Locked {
     }
 
     /// Deletes the inventory, and the lock with it.
-    pub(crate) async fn remove(mut self) -> Result<(), Error> {
+    pub(crate) async fn remove(mut self) -> Result<Inventory, Error> {
         match self.inventory.remove(&self.closing()).await? {
-            Write::Done => Ok(()),
+            Write::Done => Ok(self.inventory),
             Write::Lost => Err(Error::Superseded),
         }
     }
@@ -164,25 +171,27 @@ fn last_write_after(renewal: Instant, lease: Duration) -> Instant {
 }
 
 impl Inventory {
-    /// Makes a change that is right whichever run's plan the inventory states, in one write once nobody holds
-    /// the lock. `change` says whether it changed anything. Gives the inventory as it then is.
+    /// Makes a change in one write, once nobody holds the lock. `change` may find another run's plan stated, and
+    /// says whether it changed anything. Gives the inventory as it then is.
     pub(crate) async fn amend(
         mut self,
         session: &Session,
-        change: impl Fn(&mut Members) -> bool,
+        change: impl Fn(&mut Self) -> bool,
     ) -> Result<Self, Error> {
         // Under the run's own name, the run would take this write for its last one, and write over it.
         let writer = run_id();
         if self.state.lock.is_some() {
             self = load_when_free(session, self.app()).await?;
         }
-        while change(&mut self.members) && self.save(session, &writer).await? == Write::Lost {
+        while change(&mut self) && self.save(session, &writer).await? == Write::Lost {
             self = load_when_free(session, self.app()).await?;
         }
         Ok(self)
     }
 
-    fn unsettle(&mut self, lease: Duration) {
+    /// Notes that a request whose outcome is unknown may still create an object.
+    pub(crate) fn unsettle(&mut self, lease: Duration) {
+        let lease = lease.min(LONGEST_LEASE);
         self.state.unsettled_until = Timestamp::now().checked_add(lease * SETTLING_LEASES).ok();
     }
 

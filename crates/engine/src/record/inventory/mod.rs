@@ -1,5 +1,6 @@
 //! The record of what an app holds, and the lock on it.
 
+mod delete_hooks;
 mod format;
 mod list;
 mod lock;
@@ -7,7 +8,8 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use format::{ROLE_LABEL, head_name, is_reserved};
+pub(crate) use delete_hooks::{Keeping, SecretChange};
+pub(crate) use format::{ROLE_LABEL, Rollout, Store, head_name, is_reserved};
 pub use list::AppSummary;
 pub(crate) use lock::{Locked, load_when_free, run_id};
-pub(crate) use store::{Inventory, Version};
+pub(crate) use store::Inventory;

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use moorline_plan::{App, Live, Members};
 use serde_json::{Value, json};
 
-use super::format::{self, APP_NAME_LABEL, ConfigMap, Fault, REVISION_LABEL, ROLE_LABEL, State};
+use super::SecretChange;
+use super::format::{self, APP_NAME_LABEL, ConfigMap, Fault, REVISION_LABEL, ROLE_LABEL, State, Store};
 use crate::{
     ApiError, Error,
     cluster::{
@@ -13,10 +14,10 @@ use crate::{
         api::{Detail, Request},
         discovery::Resource,
     },
-    terms::Doing,
+    terms::{Doing, charts::Version},
 };
 
-const MANAGER: &str = "moorline";
+pub(super) const MANAGER: &str = "moorline";
 
 /// An app's inventory as it was last read or written.
 #[derive(Clone)]
@@ -26,18 +27,6 @@ pub(crate) struct Inventory {
     head: Option<Live>,
     pub(crate) state: State,
     pub(crate) members: Members,
-}
-
-/// Which write of which inventory.
-pub(crate) struct Version {
-    uid: Option<String>,
-    revision: u64,
-}
-
-impl Version {
-    pub(crate) fn precedes(&self, other: &Self) -> bool {
-        self.uid == other.uid && self.revision < other.revision
-    }
 }
 
 /// What came of a conditional write.
@@ -172,6 +161,9 @@ impl Inventory {
         if !std::mem::take(&mut self.state.parts).is_empty() {
             self.sweep_parts(session).await;
         }
+        if self.state.delete_hooks.take().is_some_and(|hooks| hooks.store == Store::Secret) {
+            SecretChange::Remove.make(session, &self.app).await.ok();
+        }
         Ok(Write::Done)
     }
 
@@ -260,7 +252,7 @@ impl Inventory {
         Err(error).doing(format_args!("{verb} the inventory in namespace {}", self.app.namespace()))
     }
 
-    fn unusable(&self, fault: &Fault) -> Error {
+    pub(super) fn unusable(&self, fault: &Fault) -> Error {
         Error::Inventory { app: self.app.clone(), fault: fault.to_string() }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use moorline_engine::{App, Options};
+use moorline_app::Rendered;
+use moorline_engine::{App, Options, Reach};
 use moorline_manifest::{Meta, Object, Problems};
 use moorline_render::Capabilities;
 use serde_json::json;
@@ -19,13 +20,13 @@ use crate::{
 const RENDER_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Reconcile<'_> {
-    /// The children to apply. They are rendered only if the claim or its stack has changed.
+    /// The children to apply. They are rendered only if the claim or its stack has changed, or a chart reads the cluster.
     pub(super) async fn children(
         &self,
         entry: &Entry,
         stack: &Stack,
         options: &Options,
-    ) -> Result<Vec<Object>, Fault> {
+    ) -> Result<Rendered, Fault> {
         let of_stack = (entry.object.uid(), entry.object.generation(), &stack.digest);
         let input = crate::sha256(
             json!([of_stack, stable_metadata(self.claim), self.claim.generation()]).to_string(),
@@ -35,14 +36,19 @@ impl Reconcile<'_> {
             return Ok(children);
         }
         let started = Instant::now();
-        let rendered = stack.render(self.claim, &self.render_options()).await;
+        let mut launch = self.launch(Some(entry))?;
+        // Whoever may write a claim has a say in what its chart looks up, and need not have the controller's rights.
+        *launch.options_mut() = options.clone();
+        launch.options_mut().reach = Reach::Namespace;
+        let rendered =
+            stack.render(self.claim, &self.render_options(), Some((&launch, &self.shared.cluster))).await;
         self.shared.metrics.render_seconds.observe(started.elapsed().as_secs_f64());
-        let rendered = rendered.map_err(|error| Fault::unsynced("RenderFailed", error))?;
+        let mut rendered = rendered.map_err(|error| Fault::unsynced("RenderFailed", error))?;
         let types = Types::in_cluster(&self.shared.cluster, &rendered.objects).await;
         let types = types.map_err(|error| {
             Fault::unsynced("ApplyFailed", format!("cannot discover the children's types: {error}"))
         })?;
-        let children = stack.finish(self.claim, rendered, &types);
+        let children = stack.finish(self.claim, &mut rendered, &types);
         if !children.forbidden.is_empty() {
             return Err(Fault::unsynced("Forbidden", Problems(children.forbidden)));
         }
@@ -50,11 +56,11 @@ impl Reconcile<'_> {
             tracing::debug!(claim = %self.claim.id(), "{notice}");
         }
         self.apply_shared(&children.shared, options).await?;
+        rendered.objects = children.objects;
         // A type that was only guessed is checked again once the cluster serves it.
-        if types.knows_all(&children.objects) {
-            self.tracked.memory.lock().rendered = Some(Rendering::new(input, &children.objects));
-        }
-        Ok(children.objects)
+        let is_final = types.knows_all(&rendered.objects) && !rendered.has_read_cluster;
+        self.tracked.memory.lock().rendered = is_final.then(|| Rendering::new(input, &rendered));
+        Ok(rendered)
     }
 
     fn render_options(&self) -> moorline_render::Options {

@@ -8,7 +8,7 @@ use std::{sync::atomic::Ordering, time::Duration};
 
 use futures::StreamExt;
 use kube::{Api, api::DynamicObject, runtime::controller::Action};
-use moorline_app::{Defaults, Goal, Launch};
+use moorline_app::{Defaults, Goal, Launch, Rendered};
 use moorline_engine::{ApiError, App, Error, Event, Reach, Report, Run};
 use moorline_manifest::{Meta, Object};
 use serde_json::json;
@@ -125,17 +125,21 @@ impl Reconcile<'_> {
         if stack.definition.scope == Scope::Namespaced {
             options.reach = Reach::Namespace;
         }
+        self.tracked.memory.lock().inheritance.add_to(options);
         let children = self.children(entry, &stack, options);
         let children = self.outdated.run_until_cancelled(children).await.ok_or(Fault::Outdated)??;
         finalizer::set(&self.api, self.claim, true).await?;
         self.tracked.watch_children(&self.shared.cluster, &self.app);
 
-        let mut progress = RunState::new(&children);
-        let parent = children.first().map(restored::parent_labels).unwrap_or_default();
-        self.tracked.memory.lock().inheritance.add_to(options);
+        let mut progress = RunState::new(&children.objects);
+        let parent = children.objects.first().map(restored::parent_labels).unwrap_or_default();
         let seen_to_drift = self.tracked.wake.drifted.swap(0, Ordering::Relaxed);
         let run = launch.start(Goal::Apply, &self.shared.cluster, children);
         let report = self.follow(run, &mut progress).await;
+        if matches!(report.error, Some(Error::Outdated | Error::Refused(_))) {
+            // The next render goes on from another past.
+            self.tracked.memory.lock().rendered.take_if(|rendered| rendered.has_chart());
+        }
         self.tracked.wake.has_signals.store(progress.has_signals(), Ordering::Relaxed);
         self.announce_changes(&report, seen_to_drift).await;
         // If this fails, the claim is told what the run met, and the retry looks again.
@@ -168,7 +172,9 @@ impl Reconcile<'_> {
         if was_orphaning || finalizer::is_orphaning(self.shared, self.claim, &self.app).await? {
             self.reporter.announce("Orphaned", &format!("the children stay, as the app {}", self.app)).await;
         } else {
-            let run = self.launch(entry)?.start(Goal::Delete, &self.shared.cluster, Vec::new());
+            let mut launch = self.launch(entry)?;
+            launch.options_mut().hooks = false;
+            let run = launch.start(Goal::Delete, &self.shared.cluster, Rendered::default());
             let report = self.follow(run, &mut RunState::default()).await;
             self.announce_changes(&report, 0).await;
             report.into_result().map_err(Fault::of_run)?;
@@ -267,7 +273,7 @@ impl Reconcile<'_> {
 impl Fault {
     fn of_run(error: Error) -> Self {
         match error {
-            Error::Stopped | Error::Superseded => Self::Outdated,
+            Error::Stopped | Error::Superseded | Error::Outdated => Self::Outdated,
             Error::Refused(refusals) => Self::unsynced(
                 "Refused",
                 refusals.iter().map(exceptions::explain).collect::<Vec<_>>().join("\n"),

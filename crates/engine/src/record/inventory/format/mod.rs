@@ -11,7 +11,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use jiff::Timestamp;
 use moorline_manifest::ObjectId;
-use moorline_plan::{App, Digest, Members, Metadata};
+use moorline_plan::{App, Digest, Members, Metadata, Phase, Release};
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{SeqAccess, Visitor},
@@ -22,7 +22,7 @@ const VERSION: &str = "1";
 const MEMBERS: &str = "members.json.gz";
 const HEAD_PREFIX: &str = "moorline-app-";
 const PART_PREFIX: &str = "moorline-part-";
-/// Its value is `head` or `part`.
+/// Its value is `head`, `part` or `hooks`.
 pub(crate) const ROLE_LABEL: &str = "moorline.dev/inventory";
 pub(super) const APP_NAME_LABEL: &str = "moorline.dev/inventory-of";
 pub(super) const REVISION_LABEL: &str = "moorline.dev/inventory-revision";
@@ -52,12 +52,57 @@ pub(crate) struct State {
     pub(crate) intent: String,
     /// The namespace of objects that name none.
     pub(crate) namespace: String,
-    /// A run has gone through, so Helm hooks from now on are those of an upgrade.
+    /// The hooks and writes of an install have succeeded, so each later revision is an upgrade.
     pub(crate) installed: bool,
-    /// Of the Helm hooks that last ran to their end.
+    /// Of the input's hooks. It is absent until those of the last change have run to their end.
     pub(crate) hooks: Option<Digest>,
+    /// The hooks of the last change that had any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rollout: Option<Rollout>,
+    /// How the app's charts were last rendered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<Release>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) delete_hooks: Option<DeleteHooks>,
     /// Until then, a request of an interrupted run may still create an object.
     pub(crate) unsettled_until: Option<Timestamp>,
+}
+
+/// One attempt to run the hooks of a change. It can take several runs, if they are stopped or out of time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Rollout {
+    /// Each hook that it starts is annotated with this.
+    pub(crate) id: String,
+    /// Of all the manifests.
+    pub(crate) input: Digest,
+    /// The phases that have yet to succeed, each with its last hook.
+    pub(crate) due: Vec<(Phase, ObjectId)>,
+    /// The hook that has failed.
+    pub(crate) failed: Option<ObjectId>,
+    /// Its `SyncFail` hooks were started, and may have undone what the others did.
+    pub(crate) undone: bool,
+}
+
+/// The hooks that run when the app is deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct DeleteHooks {
+    pub(crate) digest: Digest,
+    pub(crate) store: Store,
+    /// The phases that a deletion has run already.
+    pub(crate) done: Vec<Phase>,
+}
+
+/// Where the manifests of the delete hooks are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Store {
+    /// Right here, as gzipped JSON in Base64.
+    Inline(String),
+    Secret,
+    /// The Secret could not be written.
+    Nowhere,
 }
 
 /// Who is writing.
@@ -83,6 +128,8 @@ pub(super) enum Fault {
     Damaged(&'static str),
     #[error("its member list passes the limit of {MAX_MEMBERS} members or {} MiB; split the app", MAX_UNPACKED >> 20)]
     TooLarge,
+    #[error("its delete hooks are missing or damaged; apply the app again, or delete it without its hooks")]
+    NoDeleteHooks,
 }
 
 const REMEDY: &str = "restore it from a backup, or delete the inventory and apply again, which adopts \

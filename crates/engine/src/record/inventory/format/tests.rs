@@ -80,3 +80,11 @@ fn a_mutated_inventory_is_read_whole_or_not_at_all() {
     }
     assert!(read > 0 && read < seeds);
 }
+
+#[test]
+fn the_state_of_charts_and_hooks_is_read_whole() {
+    let stored: Value =
+        serde_json::from_str(include_str!("../../../../tests/fixtures/inventory-v1-state.json")).unwrap();
+    let state: State = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!(serde_json::to_value(state).unwrap(), stored);
+}

@@ -1,20 +1,21 @@
-//! Marking the fields that a chart makes up anew on each render, so that a run sets them only once.
+//! For a render that cannot read the cluster: marking the fields that a chart has made up, for the run to keep.
 
 use std::collections::HashMap;
 
-use moorline_manifest::{Meta, Object, Problem, pointer_token};
+use moorline_manifest::{Meta, Object, Problem, hook, pointer_token};
+use moorline_plan::GENERATED_FIELDS;
 use serde_json::Value;
 
-const GENERATED_FIELDS: &str = "moorline.dev/generated-fields";
+pub(super) const RENAMED: &str = "has another name on each render, so each run replaces it";
 
 /// Annotates each object with the fields in which its twin in `again` differs. Gives a notice for each.
-pub(super) fn mark(objects: &mut [Object], again: &[Object]) -> Vec<Problem> {
+pub(crate) fn mark(objects: &mut [Object], again: &[Object]) -> Vec<Problem> {
     let mut twins: HashMap<_, Vec<_>> = HashMap::new();
     again.iter().rev().for_each(|object| twins.entry(object.id().clone()).or_default().push(object));
     let mut notices = Vec::new();
-    for object in objects.iter_mut().filter(|object| super::unused_hook(object).is_none()) {
+    for object in objects.iter_mut().filter(|object| !hook::is_unused(&**object)) {
         let message = match twins.get_mut(object.id()).and_then(Vec::pop) {
-            None => "has another name on each render, so each run replaces it".into(),
+            None => RENAMED.into(),
             Some(twin) if twin.value() == object.value() => continue,
             Some(twin) => {
                 let fields = differences(object, twin);
