@@ -70,8 +70,8 @@ pub struct Rendered {
     pub left_out: Vec<ObjectId>,
     /// How the charts were rendered.
     pub charts: Charts,
-    /// Whether a chart has read objects of the cluster.
-    pub has_read_cluster: bool,
+    /// What they have read from the cluster, for [`Launch::would_read_the_same`].
+    pub reads: Vec<(Query, String)>,
     /// The files from which they were made.
     pub inputs: Inputs,
     /// Whether another render could give other objects.
@@ -160,15 +160,18 @@ impl Launch {
         // Standard input can be read only once.
         let is_settled = !matters.load(Ordering::Relaxed) || sources.contains(&Source::Stdin);
         let basis = if is_settled { Basis::Settled } else { basis };
-        Ok(Rendered {
-            objects,
-            notices,
-            left_out,
-            charts,
-            has_read_cluster: remarks.has_read_cluster,
-            inputs,
-            basis,
-        })
+        Ok(Rendered { objects, notices, left_out, charts, reads: remarks.reads, inputs, basis })
+    }
+
+    /// Whether all that a render has read from the cluster is still as it was. A read that fails counts as a change.
+    pub async fn would_read_the_same(&self, cluster: &Cluster, reads: &[(Query, String)]) -> bool {
+        let survey = Arc::new(cluster.survey(self.app.clone(), self.settings.options.clone()));
+        for (query, version) in reads {
+            if !read(Arc::clone(&survey), query.clone()).await.is_ok_and(|now| now.version() == *version) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Starts the run. A goal that [renders](Goal::renders) nothing takes the default for `rendered`.

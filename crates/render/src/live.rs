@@ -7,7 +7,10 @@ use std::{
 
 use futures::future::{BoxFuture, join_all};
 use moorline_helm::Query;
-use moorline_manifest::{Object, convert, field::items};
+use moorline_manifest::{
+    Meta, Object, convert,
+    field::{items, text},
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -29,6 +32,19 @@ pub enum Answer {
 }
 
 impl Answer {
+    /// Equal for two answers to one query if nothing has changed in between.
+    pub fn version(&self) -> String {
+        let version = |object| text(&Value::metadata(object)["resourceVersion"]);
+        match self {
+            Self::Found(found) => std::iter::once(&**found)
+                .chain(items(&found["items"]))
+                .flat_map(|it| [version(it), " "])
+                .collect(),
+            Self::Absent => "absent".to_owned(),
+            Self::Denied(_) => "denied".to_owned(),
+        }
+    }
+
     pub(crate) fn found(&self) -> Option<&Arc<Value>> {
         if let Self::Found(value) = self { Some(value) } else { None }
     }
@@ -48,6 +64,11 @@ pub(crate) struct Live {
 impl Live {
     pub(crate) fn new(read: Read, runtime: Handle) -> Self {
         Self { read, runtime, answers: Mutex::default(), failure: OnceLock::new() }
+    }
+
+    /// Each query so far, with the [version](Answer::version) of its answer.
+    pub(crate) fn reads(&self) -> Vec<(Query, String)> {
+        self.answers.lock().iter().map(|(query, answer)| (query.clone(), answer.version())).collect()
     }
 
     /// The `data` of each Secret that was read so far.

@@ -121,6 +121,7 @@ impl Input {
             })
             .await;
         }
+        all.remarks.reads = context.live.iter().flat_map(|live| live.reads()).collect();
         let Built { objects: Findings { items: objects, errors, notices }, left_out, remarks: charts } = all;
         let inputs = context.inputs();
         match errors.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use moorline_helm::Query;
 use moorline_manifest::ObjectId;
 use moorline_plan::Release;
 use serde_json::Value;
@@ -59,7 +60,9 @@ pub struct Remarks {
     /// The `data` of the Secrets whose values may have got into other objects.
     pub secrets: Vec<Value>,
     /// Whether they depend on objects in the cluster.
-    pub has_read_cluster: bool,
+    pub(crate) has_read_cluster: bool,
+    /// What they have read there, each with the [version](crate::Answer::version) of the answer.
+    pub reads: Vec<(Query, String)>,
     /// Whether a blind `lookup` has missed an object that is not the chart's own.
     pub has_missed_something: bool,
     /// Their own objects that `lookup` did not find.

@@ -87,10 +87,10 @@ impl Charts {
         Self { based_on: Some(Err(error)), ..Self::default() }
     }
 
-    /// The same render for later runs. That is right only if it has read nothing from the cluster.
+    /// The same render for later runs. That is right only while all that it has read from the cluster stays.
     #[must_use]
     pub fn repeated(&self) -> Self {
-        Self { release: self.release.clone(), is_new: self.is_new.map(|_| false), ..Self::default() }
+        Self { is_new: self.is_new.map(|_| false), notes: String::new(), based_on: None, ..self.clone() }
     }
 
     /// Fails unless the render can be used with this `version` of the inventory. A preview can use any.

@@ -14,6 +14,7 @@ use kube::{api::ObjectMeta, runtime::reflector::ObjectRef};
 use moorline_app::Rendered;
 use moorline_engine::{App, Charts, Cluster, ObjectId};
 use moorline_manifest::{Object, Origin};
+use moorline_render::Query;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -135,6 +136,7 @@ pub(super) struct Rendering {
     children: Vec<(Origin, Box<str>)>,
     left_out: Vec<ObjectId>,
     charts: Charts,
+    reads: Vec<(Query, String)>,
 }
 
 impl Rendering {
@@ -146,6 +148,7 @@ impl Rendering {
             children: children.collect(),
             left_out: rendered.left_out.clone(),
             charts: rendered.charts.repeated(),
+            reads: rendered.reads.clone(),
         }
     }
 
@@ -161,6 +164,7 @@ impl Rendering {
         rendered.objects =
             (self.input == input).then(|| self.children.iter().map(revive).collect::<Option<_>>())??;
         (rendered.left_out, rendered.charts) = (self.left_out.clone(), self.charts.clone());
+        rendered.reads.clone_from(&self.reads);
         Some(rendered)
     }
 }

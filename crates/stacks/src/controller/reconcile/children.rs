@@ -20,7 +20,7 @@ use crate::{
 const RENDER_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Reconcile<'_> {
-    /// The children to apply. They are rendered only if the claim or its stack has changed, or a chart reads the cluster.
+    /// The children to apply. They are rendered only if the claim or its stack has changed, or what a chart has read.
     pub(super) async fn children(
         &self,
         entry: &Entry,
@@ -31,15 +31,17 @@ impl Reconcile<'_> {
         let input = crate::sha256(
             json!([of_stack, stable_metadata(self.claim), self.claim.generation()]).to_string(),
         );
-        let known = self.tracked.memory.lock().rendered.as_ref().and_then(|known| known.children_for(&input));
-        if let Some(children) = known {
-            return Ok(children);
-        }
-        let started = Instant::now();
         let mut launch = self.launch(Some(entry))?;
         // Whoever may write a claim has a say in what its chart looks up, and need not have the controller's rights.
         *launch.options_mut() = options.clone();
         launch.options_mut().reach = Reach::Namespace;
+        let known = self.tracked.memory.lock().rendered.as_ref().and_then(|known| known.children_for(&input));
+        if let Some(children) = known
+            && launch.would_read_the_same(&self.shared.cluster, &children.reads).await
+        {
+            return Ok(children);
+        }
+        let started = Instant::now();
         let rendered =
             stack.render(self.claim, &self.render_options(), Some((&launch, &self.shared.cluster))).await;
         self.shared.metrics.render_seconds.observe(started.elapsed().as_secs_f64());
@@ -58,7 +60,7 @@ impl Reconcile<'_> {
         self.apply_shared(&children.shared, options).await?;
         rendered.objects = children.objects;
         // A type that was only guessed is checked again once the cluster serves it.
-        let is_final = types.knows_all(&rendered.objects) && !rendered.has_read_cluster;
+        let is_final = types.knows_all(&rendered.objects);
         self.tracked.memory.lock().rendered = is_final.then(|| Rendering::new(input, &rendered));
         Ok(rendered)
     }
