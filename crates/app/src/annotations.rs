@@ -10,6 +10,9 @@ use crate::{Spec, parse_period, parse_validation};
 pub const ALLOW: &str = "moorline.dev/allow";
 /// The budget for deletions.
 pub const MAX_PRUNE: &str = "moorline.dev/max-prune";
+/// The Secret with the keys for encrypted files.
+pub const KEYS_SECRET: &str = "moorline.dev/keys-secret";
+const PULL_SECRET: &str = "moorline.dev/pull-secret";
 const VALIDATE: &str = "moorline.dev/validate";
 const STABLE_FOR: &str = "moorline.dev/stable-for";
 
@@ -34,6 +37,8 @@ pub fn read<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> Result<Spec, In
         max_prune: value(&annotation, MAX_PRUNE, str::parse)?,
         validate: value(&annotation, VALIDATE, parse_validation)?,
         stable_for: value(&annotation, STABLE_FOR, parse_period)?,
+        keys_secret: annotation(KEYS_SECRET).map(|name| name.trim().to_owned()),
+        pull_secret: annotation(PULL_SECRET).map(|name| name.trim().to_owned()),
         ..Spec::default()
     })
 }

@@ -1,15 +1,18 @@
 //! From an app's description to its objects, and from those to a run.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use moorline_engine::{App, Charts, Cluster, DryRun, Found, Object, ObjectId, Options, Run, Survey};
-use moorline_manifest::Problem;
+use moorline_manifest::{Origin, Pin, Problem};
 use moorline_render::{self as render, Answer, Capabilities, Input, Inputs, Query, Source};
 
-use crate::{Spec, release::Succession};
+use crate::{RemoteChart, Spec, release::Succession, secrets::Secrets};
 
 /// What is done with an app. The five cases are the engine's five kinds of run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,12 +51,15 @@ pub struct Defaults {
     pub render: render::Options,
     /// The Kubernetes version for charts, where there is no cluster to ask.
     pub kube_version: Option<String>,
+    /// Where the Secrets are that an app names for its keys and credentials. Without it, they are not read.
+    pub secrets_from: Option<Cluster>,
 }
 
 /// An app with all of its settings, ready to be rendered and run.
 pub struct Launch {
     app: App,
-    sources: Vec<Source>,
+    sources: Result<Vec<Source>, Problem>,
+    secrets: Secrets,
     settings: Defaults,
     forces_revision: bool,
 }
@@ -72,6 +78,8 @@ pub struct Rendered {
     pub charts: Charts,
     /// What they have read from the cluster, for [`Launch::would_read_the_same`].
     pub reads: Vec<(Query, String)>,
+    /// What each remote source has turned out to be.
+    pub pins: Vec<Pin>,
     /// The files from which they were made.
     pub inputs: Inputs,
     /// Whether another render could give other objects.
@@ -80,8 +88,8 @@ pub struct Rendered {
 
 /// Of a render that has seen no cluster.
 impl From<render::Rendered> for Rendered {
-    fn from(render::Rendered { objects, notices, left_out, inputs, .. }: render::Rendered) -> Self {
-        Self { objects, notices, left_out, inputs, ..Self::default() }
+    fn from(render::Rendered { objects, notices, left_out, pins, inputs, .. }: render::Rendered) -> Self {
+        Self { objects, notices, left_out, pins, inputs, ..Self::default() }
     }
 }
 
@@ -104,9 +112,17 @@ impl Launch {
         app.name().clone_into(&mut defaults.render.release);
         let mut settings = spec.over(defaults);
         settings.render.namespace.clone_from(&settings.options.namespace);
-        let kustomizations = spec.kustomize.iter().cloned().map(Source::Kustomization);
-        let sources = spec.paths.iter().map(Source::from_argument).chain(kustomizations).collect();
-        Self { app, sources, settings, forces_revision: spec.upgrade }
+        let kustomization = |path: &PathBuf| match Source::is_address(path) {
+            true => Source::from_argument(path),
+            false => Source::Kustomization(path.clone()),
+        };
+        let paths =
+            spec.paths.iter().map(Source::from_argument).chain(spec.kustomize.iter().map(kustomization));
+        let chart = spec.chart.as_ref().map(RemoteChart::wanted).transpose();
+        let sources = chart.map(|chart| paths.chain(chart.map(Source::Fetched)).collect());
+        let sources = sources.map_err(|fault| Problem::new(Origin::new(format!("app {app}")), fault));
+        let secrets = Secrets { keys: spec.keys_secret.clone(), pull: spec.pull_secret.clone() };
+        Self { app, sources, secrets, settings, forces_revision: spec.upgrade }
     }
 
     /// The options of the run, for what only its front end knows.
@@ -116,7 +132,16 @@ impl Launch {
 
     /// Renders for `cluster`, which is asked only if the input turns out to depend on it.
     pub async fn render(&self, cluster: Option<&Cluster>) -> Result<Rendered, render::Error> {
-        self.render_from(&self.sources, self.settings.render.clone(), cluster).await
+        let refused =
+            |problem: Problem| render::Error::Input { problems: problem.into(), inputs: Inputs::default() };
+        let Defaults { options, render, secrets_from, .. } = &self.settings;
+        let (sources, mut render) =
+            (self.sources.as_ref().map_err(|problem| refused(problem.clone()))?, render.clone());
+        if let Some(home) = secrets_from {
+            let survey = home.survey(self.app.clone(), options.clone());
+            self.secrets.add_to(&mut render, &survey, &options.namespace).await.map_err(refused)?;
+        }
+        self.render_from(sources, render, cluster).await
     }
 
     /// The same for a front end that has sources and options of its own.
@@ -154,13 +179,13 @@ impl Launch {
             }
             None => (input.into_rendered().await?, Charts::default()),
         };
-        let render::Rendered { objects, notices, left_out, inputs, charts: remarks, .. } = rendered;
+        let render::Rendered { objects, notices, left_out, pins, inputs, charts: remarks, .. } = rendered;
         (charts.notes, charts.secrets) = (remarks.notes, remarks.secrets);
         charts.is_new = is_forced.then_some(true).or(charts.is_new);
         // Standard input can be read only once.
         let is_settled = !matters.load(Ordering::Relaxed) || sources.contains(&Source::Stdin);
         let basis = if is_settled { Basis::Settled } else { basis };
-        Ok(Rendered { objects, notices, left_out, charts, reads: remarks.reads, inputs, basis })
+        Ok(Rendered { objects, notices, left_out, charts, reads: remarks.reads, pins, inputs, basis })
     }
 
     /// Whether all that a render has read from the cluster is still as it was. A read that fails counts as a change.
@@ -177,8 +202,8 @@ impl Launch {
     /// Starts the run. A goal that [renders](Goal::renders) nothing takes the default for `rendered`.
     pub fn start(self, goal: Goal, cluster: &Cluster, rendered: Rendered) -> Run {
         let Self { app, settings: Defaults { mut options, .. }, .. } = self;
-        let Rendered { objects, left_out, charts, .. } = rendered;
-        (options.left_out, options.charts) = (left_out, charts);
+        let Rendered { objects, left_out, charts, pins, .. } = rendered;
+        (options.left_out, options.charts, options.sources) = (left_out, charts, pins);
         match goal {
             Goal::Apply => cluster.apply(app, objects, options),
             Goal::Preview(dry_run) => cluster.preview(app, objects, dry_run, options),

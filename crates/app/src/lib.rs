@@ -33,11 +33,12 @@ mod error;
 mod import_check;
 mod launch;
 mod release;
+mod secrets;
 mod spec;
 mod syntax;
 
 pub use clusters::{Clusters, Destination, Target};
 pub use error::Error;
 pub use launch::{Basis, Defaults, Goal, Launch, Rendered};
-pub use spec::{DEFAULT_INVENTORY_NAMESPACE, KubeconfigSecret, Spec};
+pub use spec::{DEFAULT_INVENTORY_NAMESPACE, KubeconfigSecret, RemoteChart, Spec};
 pub use syntax::{parse_duration, parse_period, parse_validation, project_key};

@@ -1,8 +1,8 @@
 //! Which revision of an app's charts a run is for.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
-use moorline_engine::{Charts, HelmRelease, ObjectId, Past, Release, Survey};
+use moorline_engine::{Charts, HelmRelease, Object, ObjectId, Past, Release, Survey};
 use moorline_render::{Error, Input, Options, Rendered, Revision, Values, api_versions_of};
 
 use crate::import_check::Differences;
@@ -35,6 +35,7 @@ impl Succession<'_> {
         if let Some(again) = self.try_render(&Revision::repeating(release)).await?
             && Release::new(release.revision, release.is_upgrade, &again.objects).digest == release.digest
             && self.is_unchanged_in_secrets(&again).await?
+            && !self.has_missed_drift(past, release, &again).await?
         {
             return Ok(with_state(past, again, Some(release.clone()), Some(false)));
         }
@@ -116,9 +117,22 @@ impl Succession<'_> {
         }
     }
 
+    /// A repeat does not see what its revision has made. If that was changed since, the chart may want to keep the change.
+    async fn has_missed_drift(
+        &self,
+        past: &Past,
+        release: &Release,
+        again: &Rendered,
+    ) -> Result<bool, Error> {
+        let is_unseen =
+            |object: &&Object| release.absent.contains(&placed(object.id(), &self.options.namespace));
+        let unseen = Vec::from_iter(again.objects.iter().filter(is_unseen));
+        self.survey.has_drifted(past, &unseen).await.map_err(|error| Error::Read(Arc::new(error)))
+    }
+
     async fn is_unchanged_in_secrets(&self, rendered: &Rendered) -> Result<bool, Error> {
         let is_changed = self.survey.has_new_secret_value(&rendered.objects).await;
-        Ok(!is_changed.map_err(|error| Error::Read(std::sync::Arc::new(error)))?)
+        Ok(!is_changed.map_err(|error| Error::Read(Arc::new(error)))?)
     }
 }
 

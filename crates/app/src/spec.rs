@@ -1,11 +1,11 @@
 //! The description of an app. Most of its fields are also the keys of a project file.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, mem::take, path::PathBuf, sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
 use moorline_engine::{Allow, Budget, Import, Options, Prunable, Recheck, Rules, Validation};
 use moorline_manifest::Selector;
-use moorline_render::{HelmVersion, Patch, Values};
+use moorline_render::{HelmVersion, Patch, Source, Values, net::Wanted};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
@@ -21,12 +21,18 @@ pub const DEFAULT_INVENTORY_NAMESPACE: &str = "moorline";
 #[non_exhaustive]
 pub struct Spec {
     // The source.
-    /// Files and directories, relative to the project file.
+    /// Files and directories, relative to the project file, and addresses of files, artifacts and git repositories.
     #[serde(default)]
     pub paths: Vec<PathBuf>,
     /// Like `paths`, but each must be a kustomization.
     #[serde(default)]
     pub kustomize: Vec<PathBuf>,
+    /// A chart in a repository or a registry.
+    pub chart: Option<RemoteChart>,
+    /// Under the daemon: a Secret in the app's namespace with the credentials for its charts and artifacts.
+    pub pull_secret: Option<String>,
+    /// Under the daemon: a Secret in the app's namespace with the keys for its encrypted files.
+    pub keys_secret: Option<String>,
     /// The apps that must be ready before this one is applied.
     #[serde(default)]
     pub needs: Vec<String>,
@@ -153,6 +159,28 @@ pub struct Spec {
     pub readiness: Rules,
 }
 
+/// A chart as `helm install` takes it.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RemoteChart {
+    /// Its name in `repo`, or else `oci://HOST/PATH`.
+    pub name: String,
+    /// The URL of a chart repository, or `oci://HOST/PATH`.
+    pub repo: Option<String>,
+    /// A version, or a range of them. The default is the highest that is no prerelease.
+    #[schemars(extend("type" = ["string", "number"]))]
+    pub version: Option<String>,
+}
+
+impl RemoteChart {
+    /// What to fetch, or what is wrong with it.
+    pub fn wanted(&self) -> Result<Wanted, &'static str> {
+        Wanted::chart(&self.name, self.repo.as_deref(), self.version.as_deref().unwrap_or_default())
+            .ok_or("a chart is a name with its repository, or oci://HOST/PATH, and has at most one version")
+    }
+}
+
 /// A Secret that holds a kubeconfig.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -181,6 +209,9 @@ impl Spec {
         let Self {
             paths: _,
             kustomize: _,
+            chart: _,
+            pull_secret: _,
+            keys_secret: _,
             needs: _,
             context: _,
             kubeconfig_secret: _,
@@ -271,11 +302,15 @@ impl Spec {
     }
 
     /// The options of the renderer and of the engine: the front end's, changed where the app says something.
-    pub(crate) fn over(&self, Defaults { mut options, mut render, kube_version }: Defaults) -> Defaults {
+    pub(crate) fn over(&self, mut defaults: Defaults) -> Defaults {
+        let Defaults { options, render, .. } = &mut defaults;
         // Every field is named, so that a new one does not compile until it is used.
         let Self {
             paths: _,
             kustomize: _,
+            chart: _,
+            pull_secret: _,
+            keys_secret: _,
             needs: _,
             context: _,
             kubeconfig_secret: _,
@@ -314,7 +349,7 @@ impl Spec {
             import,
             readiness,
         } = self.clone();
-        render.release = release.unwrap_or(render.release);
+        render.release = release.unwrap_or(take(&mut render.release));
         render.exclude.extend(exclude);
         var.iter().for_each(|(name, value)| render.variables.set(name, value));
         render.variable_files.extend(vars);
@@ -334,7 +369,7 @@ impl Spec {
         render.patches.extend(patches);
         render.lenient |= validate == Some(Validation::Warn);
 
-        options.namespace = namespace.unwrap_or(options.namespace);
+        options.namespace = namespace.unwrap_or(take(&mut options.namespace));
         options.create_namespace |= create_namespace;
         options.validation = validate.unwrap_or(options.validation);
         options.timeout = timeout.unwrap_or(options.timeout);
@@ -344,20 +379,21 @@ impl Spec {
         options.logs &= logs != Some(false);
         options.hooks = hooks.unwrap_or(options.hooks);
         options.prune = prune.unwrap_or(options.prune);
-        options.prunable = prunable.unwrap_or(options.prunable);
+        options.prunable = prunable.unwrap_or(take(&mut options.prunable));
         options.recheck = if full { Recheck::Apply } else { options.recheck };
         options.budget = max_prune.unwrap_or(options.budget);
         options.allow.extend(allow);
         options.imports.extend(import);
         Arc::make_mut(&mut options.rules).extend(readiness);
-        Defaults { options, render, kube_version }
+        defaults
     }
 
     /// Every file and directory that the app names.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let lists = [&mut self.paths, &mut self.kustomize, &mut self.vars, &mut self.values];
+        let sources =
+            self.paths.iter_mut().chain(&mut self.kustomize).filter(|path| !Source::is_address(path));
         let patches = self.patches.iter_mut().flat_map(|patch| &mut patch.path);
-        lists.into_iter().flatten().chain(self.set_file.values_mut()).chain(patches)
+        sources.chain(&mut self.vars).chain(&mut self.values).chain(self.set_file.values_mut()).chain(patches)
     }
 }
 
@@ -372,7 +408,8 @@ fn append<T>(values: &mut IndexMap<String, T>, later: IndexMap<String, T>) {
 /// Leaves out variables and values, which are often secret.
 impl fmt::Debug for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Spec").field("paths", &self.paths).field("needs", &self.needs).finish_non_exhaustive()
+        let sources = Vec::from_iter(self.paths.iter().map(Source::from_argument));
+        f.debug_struct("Spec").field("paths", &sources).field("needs", &self.needs).finish_non_exhaustive()
     }
 }
 

@@ -5,13 +5,18 @@ use std::{fmt, net::IpAddr, sync::LazyLock};
 use regex::Regex;
 
 /// The address of a repository. However it is shown, its password is hidden.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Address(String);
 
 impl Address {
     /// Any address that git takes.
     pub fn new(address: impl Into<String>) -> Self {
         Self(address.into())
+    }
+
+    /// With its credentials.
+    pub fn expose(&self) -> &str {
+        &self.0
     }
 
     /// `text` without this address's credentials, whatever characters they hold, and without any other's.

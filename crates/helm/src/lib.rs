@@ -34,7 +34,7 @@ mod toml;
 mod values;
 mod yaml;
 
-pub use chart::{Chart, Files, Ignore};
+pub use chart::{Chart, Files, Ignore, Missing};
 pub use context::api_versions_of;
 pub use error::{Error, ErrorKind};
 pub use functions::function_names;

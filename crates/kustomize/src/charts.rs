@@ -1,6 +1,6 @@
 //! `helmCharts`. The host renders each chart.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use moorline_manifest::{Document, Reader};
 
@@ -8,6 +8,8 @@ use crate::{
     directory::Directory,
     error::{Error, Result},
     fields::{Fields, Text},
+    files::File,
+    host::Pulled,
     resource::Resource,
     yaml::Spot,
 };
@@ -16,8 +18,10 @@ use crate::{
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Chart {
-    /// Its directory, free of symbolic links.
-    pub directory: PathBuf,
+    /// Its directory or its archive, free of symbolic links.
+    pub path: PathBuf,
+    /// What messages call the directory that it is in, if it was fetched.
+    pub remote_parent: Option<String>,
     /// `.Release.Name`.
     pub release: String,
     /// `.Release.Namespace`, if a kustomization names one.
@@ -47,30 +51,38 @@ impl Inflation {
         let spot = fields.spot.clone();
         let name = fields.text("name")?.ok_or_else(|| Error::invalid(&spot, "the chart needs a name"))?.value;
         let (repository, version) = (fields.text("repo")?, fields.text("version")?);
-        let path = match repository.as_ref().and(version) {
+        let path = match repository.as_ref().and(version.as_ref()) {
             Some(version) => format!("{home}/{name}-{}/{name}", version.value),
             None => format!("{home}/{name}"),
         };
         let entry = |path: String| Text { value: path, spot: spot.clone() };
-        if repository.is_some() && !directory.has(&path) {
-            let message = format!(
-                "the chart is not in {path}, and moorline does not fetch it; put it there with `helm pull --untar`"
-            );
-            return Err(Error::invalid(&spot, message));
-        }
         if let Some(template) = fields.text("nameTemplate")? {
             return Err(Error::unsupported(&template.spot, "the field nameTemplate"));
         }
         fields.flag("debug")?;
-        fields.flag("devel")?;
+        let is_devel = fields.flag("devel")?;
 
-        let own_values = Some(format!("{path}/values.yaml")).filter(|path| directory.has(path)).map(entry);
+        let (path, remote_parent, own_values) = match repository.filter(|_| !directory.has(&path)) {
+            Some(repository) => {
+                let range = version.map(|version| version.value).or(is_devel.then(|| ">0.0.0-0".into()));
+                let Pulled { path, name, values } =
+                    directory.pull(&repository, &name, &range.unwrap_or_default())?;
+                let values = File::new(values, Spot::file(&format!("{name}values.yaml")));
+                (path, Some(name), Some(Arc::new(values)))
+            }
+            None => {
+                let values = Some(format!("{path}/values.yaml")).filter(|path| directory.has(path));
+                let values = values.map(|path| directory.file(&entry(path))).transpose()?;
+                (directory.subdirectory(&entry(path.clone()))?, directory.remote_parent(&path), values)
+            }
+        };
         let mut values = vec![main_values(fields, own_values, directory)?];
         for file in fields.texts("additionalValuesFiles")? {
-            values.push(read_values(&file, directory)?);
+            values.push(read_values(&*directory.file(&file)?)?);
         }
         let chart = Chart {
-            directory: directory.subdirectory(&entry(path))?,
+            path,
+            remote_parent,
             release: fields.text("releaseName")?.map_or_else(|| "release-name".to_owned(), |name| name.value),
             namespace: fields.text("namespace")?.map(|name| name.value),
             values,
@@ -92,9 +104,10 @@ impl Inflation {
 }
 
 /// `valuesFile`, or else the chart's own values, with `valuesInline`.
-fn main_values(fields: &mut Fields, own: Option<Text>, directory: &Directory) -> Result<Vec<Document>> {
-    let (file, how) = (fields.text("valuesFile")?.or(own), fields.string("valuesMerge")?);
-    let read = || file.as_ref().map_or(Ok(Vec::new()), |file| read_values(file, directory));
+fn main_values(fields: &mut Fields, own: Option<Arc<File>>, directory: &Directory) -> Result<Vec<Document>> {
+    let named = fields.text("valuesFile")?.map(|entry| directory.file(&entry)).transpose()?;
+    let (file, how) = (named.or(own), fields.string("valuesMerge")?);
+    let read = || file.as_deref().map_or(Ok(Vec::new()), read_values);
     let Some(inline) = fields.take("valuesInline").filter(|node| !node.is_empty()) else { return read() };
     let mut merged =
         Document { value: inline.to_json()?, locator: moorline_manifest::Origin::from(inline).into() };
@@ -114,8 +127,7 @@ fn main_values(fields: &mut Fields, own: Option<Text>, directory: &Directory) ->
 }
 
 /// It is Helm that reads these, by other rules than kustomize.
-fn read_values(entry: &Text, directory: &Directory) -> Result<Vec<Document>> {
-    let file = directory.file(entry)?;
+fn read_values(file: &File) -> Result<Vec<Document>> {
     let mut found = Reader::new().last_key_wins(true).documents(file.text()?, &(&file.top).into());
     match found.errors.drain(..).next() {
         Some(problem) => Err(Error::invalid(problem.origin, problem.message)),

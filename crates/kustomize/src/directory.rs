@@ -9,6 +9,7 @@ use std::{
     sync::Arc,
 };
 
+use moorline_fetch::without_credentials;
 use moorline_manifest::Document;
 
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
     error::{Error, ErrorKind, Result},
     fields::Text,
     files::{self, File, Files, join},
-    host::Host,
+    host::{Decrypted, Host, Pulled},
     limits,
     provenance::Provenance,
     remote::{Location, Repository},
@@ -107,7 +108,12 @@ impl<'a> Directory<'a> {
     /// Reads a file, which has to be in or below this directory.
     pub(crate) fn file(&self, entry: &Text) -> Result<Arc<File>> {
         if Location::is_http(&entry.value) {
-            return Err(Error::unsupported(&entry.spot, "a file that is fetched over HTTP"));
+            let name = without_credentials(entry.value.split('?').next().unwrap_or_default());
+            let bytes = self.host.download(&entry.value);
+            let bytes =
+                bytes.ok_or_else(|| Error::unsupported(&entry.spot, "a file that is fetched over HTTP"))?;
+            let bytes = bytes.map_err(|reason| Error::new(ErrorKind::Fetch, &entry.spot, reason))?;
+            return self.admit(File::new(bytes, Spot::file(&name)).into(), entry);
         }
         self.read(&self.resolve(&join(&self.real, &entry.value), entry)?, entry)
     }
@@ -122,6 +128,18 @@ impl<'a> Directory<'a> {
     /// The real path of a directory on all of whose files the build depends.
     pub(crate) fn subdirectory(&self, entry: &Text) -> Result<PathBuf> {
         self.resolve(&join(&self.real, &entry.value), entry).inspect(|real| self.depend_on(real.clone()))
+    }
+
+    pub(crate) fn pull(&self, repository: &Text, name: &str, version: &str) -> Result<Pulled> {
+        let pulled = self.host.pull(&repository.value, name, version);
+        let pulled =
+            pulled.unwrap_or_else(|| Err("charts are not fetched here; put it into chartHome".into()));
+        pulled.map_err(|reason| Error::new(ErrorKind::Fetch, &repository.spot, reason))
+    }
+
+    /// What messages call the directory that holds `path`, if that is in a remote base.
+    pub(crate) fn remote_parent(&self, path: &str) -> Option<String> {
+        self.checkout.as_ref().map(|_| self.show(&format!("{path}/..")) + "/")
     }
 
     pub(crate) fn nearest_namespace(&self) -> Option<String> {
@@ -269,6 +287,19 @@ impl<'a> Directory<'a> {
         self.depend_on(real.to_owned());
         let file =
             self.files.read(real, &self.show(&entry.value)).map_err(|error| unreadable(entry, error))?;
+        self.admit(file, entry)
+    }
+
+    /// What is decrypted is not kept, since the next build may have other keys.
+    fn admit(&self, mut file: Arc<File>, entry: &Text) -> Result<Arc<File>> {
+        let decrypted = self.host.decrypt(&(&file.top).into(), &file.bytes);
+        if let Some(Decrypted { bytes, in_place }) =
+            decrypted.map_err(|it| Error::invalid(it.origin, it.message))?
+        {
+            let mut plain = File::new(bytes, file.top.clone());
+            plain.in_place = Some(in_place);
+            file = plain.into();
+        }
         self.host.inspect(&file.bytes).map_err(|reason| Error::invalid(&file.top, reason))?;
         self.count(file.bytes.len(), &entry.spot)?;
         Ok(file)
@@ -284,8 +315,8 @@ impl<'a> Directory<'a> {
         let path = join(&self.shown, path);
         match &self.checkout {
             Some(checkout) => format!("{}//{}", checkout.name, path.display()),
-            None if path.as_os_str().is_empty() => ".".to_owned(),
-            None => path.display().to_string(),
+            None if path.as_os_str().is_empty() => format!("{}.", self.host.root_name()),
+            None => format!("{}{}", self.host.root_name(), path.display()),
         }
     }
 }

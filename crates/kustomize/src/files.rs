@@ -54,6 +54,8 @@ fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
 /// A file, or text written inline in the place of one.
 pub(crate) struct File {
     pub(crate) bytes: Vec<u8>,
+    /// What is parsed in place of `bytes`, if they were decrypted.
+    pub(crate) in_place: Option<Vec<u8>>,
     /// The line above the first.
     pub(crate) top: Spot,
     objects: OnceLock<Result<Vec<Resource>>>,
@@ -62,13 +64,15 @@ pub(crate) struct File {
 
 impl File {
     pub(crate) fn new(bytes: Vec<u8>, top: Spot) -> Self {
-        Self { bytes, top, objects: OnceLock::new(), settings: OnceLock::new() }
+        Self { bytes, in_place: None, top, objects: OnceLock::new(), settings: OnceLock::new() }
     }
 
     pub(crate) fn text(&self) -> Result<Cow<'_, str>> {
-        let text = decode(&self.bytes, &Origin::from(&self.top)).map_err(|problem| {
-            Error::syntax(&self.top.below(problem.origin.line().unwrap_or_default()), problem.message)
-        })?;
+        let text = decode(self.in_place.as_ref().unwrap_or(&self.bytes), &Origin::from(&self.top)).map_err(
+            |problem| {
+                Error::syntax(&self.top.below(problem.origin.line().unwrap_or_default()), problem.message)
+            },
+        )?;
         let marks: &[char] = if text.is_ascii() { &[] } else { &['\u{85}', '\u{2028}', '\u{2029}'] };
         if let Some((before, _)) = marks.iter().find_map(|mark| text.split_once(*mark)) {
             let spot = self.top.below(before.split('\n').count());

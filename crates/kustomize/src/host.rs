@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use moorline_manifest::Document;
+use moorline_manifest::{Document, Origin, Problem};
 
 use crate::{Chart, Repository};
 
@@ -12,6 +12,26 @@ pub trait Host {
     /// The directory, free of symbolic links, that no local base or file may lead out of. Origins
     /// start from it.
     fn root(&self) -> Option<&Path> {
+        None
+    }
+
+    /// What messages put before a path that starts from the root.
+    fn root_name(&self) -> &str {
+        ""
+    }
+
+    /// What a file holds, if it is encrypted.
+    fn decrypt(&self, _file: &Origin, _content: &[u8]) -> Result<Option<Decrypted>, Problem> {
+        Ok(None)
+    }
+
+    /// The file at a URL. Nothing if the host fetches none.
+    fn download(&self, _url: &str) -> Option<Result<Vec<u8>, String>> {
+        None
+    }
+
+    /// The chart `name` of a repository, in the highest `version` of a range. Nothing if the host fetches none.
+    fn pull(&self, _repository: &str, _name: &str, _version: &str) -> Option<Result<Pulled, String>> {
         None
     }
 
@@ -34,6 +54,24 @@ pub trait Host {
     fn inflate(&self, _chart: &Chart) -> Option<Result<Vec<Document>, String>> {
         None
     }
+}
+
+/// The plain text of a file.
+pub struct Decrypted {
+    /// For a generator to copy.
+    pub bytes: Vec<u8>,
+    /// The same data for a parser, with each value on the line of its ciphertext.
+    pub in_place: Vec<u8>,
+}
+
+/// A chart that the host has fetched.
+pub struct Pulled {
+    /// Its directory or its archive.
+    pub path: PathBuf,
+    /// What messages call the directory that it is in.
+    pub name: String,
+    /// Its `values.yaml`.
+    pub values: Vec<u8>,
 }
 
 /// The host that does nothing.

@@ -43,6 +43,6 @@ pub use builder::{Builder, Built, GivenPatch};
 pub use charts::Chart;
 pub use directory::FILE_NAMES;
 pub use error::{Error, ErrorKind};
-pub use host::Host;
+pub use host::{Decrypted, Host, Pulled};
 pub use moorline_fetch::without_credentials;
 pub use remote::Repository;

@@ -17,6 +17,11 @@ pub struct Repository {
 }
 
 impl Repository {
+    /// The repository and the directory in it that an address names, as it would under `resources`.
+    pub fn in_address(address: &str) -> Option<(Self, String)> {
+        Location::parse(address).map(|Location { repository, directory }| (repository, directory))
+    }
+
     /// The reference, if it is the full name of a commit and so cannot move.
     pub fn commit(&self) -> Option<&str> {
         let is_commit =

@@ -23,7 +23,9 @@ mod meta;
 mod object;
 mod origin;
 pub mod parallel;
+mod pin;
 mod problem;
+mod quoting;
 mod read;
 mod remedy;
 mod selector;
@@ -37,6 +39,7 @@ pub use locator::{Locator, pointer_token};
 pub use meta::{LAST_APPLIED, Meta};
 pub use object::Object;
 pub use origin::Origin;
+pub use pin::Pin;
 pub use problem::{Findings, Problem, Problems};
 pub use read::{Document, MAX_FILE_BYTES, Reader, decode, read_text};
 pub use remedy::{Remedy, Setting};
@@ -48,5 +51,6 @@ pub use write::{to_yaml, to_yaml_stream};
 /// crates: this may change in any release.
 #[doc(hidden)]
 pub mod go_yaml {
+    pub use crate::quoting::{Quoting, escape, is_break, is_printable};
     pub use crate::read::{Scalar, explain_error, float_text, mend_yaml};
 }

@@ -20,7 +20,12 @@ const ON_OBJECTS: [&str; 10] = [
     "kube-applier.io/allowed-namespaces",
 ];
 const ON_STACKS: [&str; 2] = ["moorline.dev/allow", "moorline.dev/max-prune"];
-const ON_WAYBILLS: [&str; 2] = ["moorline.dev/stable-for", "moorline.dev/validate"];
+const ON_WAYBILLS: [&str; 4] = [
+    "moorline.dev/keys-secret",
+    "moorline.dev/pull-secret",
+    "moorline.dev/stable-for",
+    "moorline.dev/validate",
+];
 const ON_NAMESPACES: [&str; 6] = [
     "kube-applier.io/enabled",
     "kube-applier.io/prune",

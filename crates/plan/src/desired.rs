@@ -106,6 +106,17 @@ impl Desired {
         self.has_generated_fields() || self.object.annotation(MADE_FROM).is_some()
     }
 
+    /// Another render of this object, without the fields that a chart has made up in this one.
+    pub fn without_made_up(&self, other: &Object) -> Value {
+        let mut value = other.value().clone();
+        let recorded =
+            listed(&self.object, MADE_FROM).map(|entry| entry.rsplit_once('=').map_or(entry, |it| it.0));
+        for pointer in recorded.chain(listed(&self.object, GENERATED_FIELDS)) {
+            value.pointer_mut(pointer).map(Value::take);
+        }
+        value
+    }
+
     /// The manifest, with the values that `live` has for its generated fields.
     pub fn keeping_generated(&self, live: &Value) -> Value {
         let mut body = self.object.value().clone();

@@ -104,8 +104,15 @@ impl Diff {
 
 /// Gives whether there was anything to hide.
 fn scrub(value: &mut Value, redactor: &Redactor) -> bool {
-    let (mut open, mut texts) = (vec![value], Vec::new());
+    let (mut open, mut texts, mut has_number) = (vec![value], Vec::new(), false);
     while let Some(value) = open.pop() {
+        if value
+            .as_number()
+            .map(ToString::to_string)
+            .is_some_and(|digits| digits.len() > 3 && redactor.scrub(&digits) != digits)
+        {
+            (*value, has_number) = (crate::redact::HIDDEN.into(), true);
+        }
         match value {
             Value::String(text) => texts.push(text),
             Value::Array(items) => open.extend(items),
@@ -117,7 +124,7 @@ fn scrub(value: &mut Value, redactor: &Redactor) -> bool {
     let all: String = texts.iter().flat_map(|text| [text.as_str(), "\n"]).collect();
     let has_secret = redactor.scrub(&all) != all;
     texts.into_iter().filter(|_| has_secret).for_each(|text| *text = redactor.scrub(text));
-    has_secret
+    has_secret || has_number
 }
 
 fn comparable(object: &Value) -> Value {

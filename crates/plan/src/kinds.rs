@@ -48,7 +48,7 @@ pub fn runs_once(id: &ObjectId) -> bool {
 }
 
 /// Whether the object is one run of a well-known workflow engine.
-pub(crate) fn is_workflow(id: &ObjectId) -> bool {
+pub fn is_workflow(id: &ObjectId) -> bool {
     matches!(id.type_parts(), ("argoproj.io", "Workflow") | ("tekton.dev", "PipelineRun" | "TaskRun"))
 }
 

@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, fmt, ops::Range};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::Value;
 
 use crate::desired::decode;
@@ -11,6 +13,10 @@ pub(crate) const HIDDEN: &str = "(hidden)";
 
 /// Shorter values are in every sentence by chance, and would be given away by the gaps they leave.
 const SHORTEST: usize = 4;
+/// The lengths of the values that are also sought in encoded text.
+const SHORTEST_WRAPPED: usize = 6;
+const LONGEST_WRAPPED: usize = 4096;
+const NOT_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The server's stock phrases, by which an error is recognised. A value that is a mere part of one, as `webhook`
 /// is, is not being quoted there. Hiding it would change what the error means, and the gap would give it away.
@@ -84,7 +90,20 @@ fn spellings(encoded: &str) -> Vec<String> {
     let mut spellings =
         vec![encoded.replace(['\r', '\n'], ""), quoted.trim_matches('"').to_owned(), as_go_bytes];
     spellings.extend(plain.lines().map(|line| line.trim().to_owned()));
+    // A template passes a password through these on its way into a URL, a header or a file.
+    if (SHORTEST_WRAPPED..=LONGEST_WRAPPED).contains(&bytes.len()) {
+        let in_path = percent_encode(&bytes, NOT_IN_URL).to_string();
+        let in_json = spellings[1].replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+        spellings.extend([in_path.replace("%20", "+"), in_path, in_json, plain.replace('\'', "''")]);
+        spellings.extend((0..3).map(|before| within_base64(&bytes, before)));
+    }
     spellings
+}
+
+/// The characters that depend on `bytes` alone, in the Base64 of a text that has so many bytes `before` them.
+fn within_base64(bytes: &[u8], before: usize) -> String {
+    let encoded = BASE64_STANDARD.encode([&[0; 2][..before], bytes].concat());
+    encoded[(before * 8).div_ceil(6)..(before + bytes.len()) * 8 / 6].to_owned()
 }
 
 impl fmt::Debug for Redactor {
@@ -95,10 +114,22 @@ impl fmt::Debug for Redactor {
 
 #[cfg(test)]
 mod tests {
-    use base64::{Engine, prelude::BASE64_STANDARD};
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_value_is_hidden_within_a_url_and_within_base64() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&json!({"a": BASE64_STANDARD.encode("p@ss w/'rd&1")}));
+        let encoded = ["a:", "ab:", "abc:"].map(|user| BASE64_STANDARD.encode(format!("{user}p@ss w/'rd&1")));
+        let escaped =
+            ["p%40ss+w%2F%27rd%261", "p%40ss%20w%2F%27rd%261", "p@ss w/''rd&1", r"p@ss w/'rd\u00261"];
+        for text in encoded.iter().map(String::as_str).chain(escaped) {
+            let left = redactor.scrub(text).replace(HIDDEN, "");
+            assert!(left.len() + 12 < text.len() + 1, "{text}");
+        }
+    }
 
     #[test]
     fn every_spelling_of_a_value_is_hidden() {

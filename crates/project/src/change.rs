@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::{StreamExt, stream};
 use moorline_app::{Defaults, Launch, Rendered};
 use moorline_engine::{App, Object, ObjectId, Options, Siblings};
-use moorline_manifest::{Problem, Problems, hook::is_only_for_deletion};
+use moorline_manifest::{Pin, Problem, Problems, hook::is_only_for_deletion};
 use moorline_render::{Confinement, Inputs};
 use tokio_util::sync::CancellationToken;
 
@@ -29,6 +29,8 @@ pub struct Settings {
     pub render: moorline_render::Options,
     /// The Kubernetes version for charts, where there is no cluster to ask.
     pub kube_version: Option<String>,
+    /// Where the Secrets are that apps name for their keys and credentials. Without it, they are not read.
+    pub secrets_from: Option<moorline_engine::Cluster>,
     /// Stops the change: renderers are ended, runs start no more writes, and no further app is begun.
     pub stop: CancellationToken,
 }
@@ -37,6 +39,7 @@ impl Settings {
     /// The same, with what a project adds for each of its apps.
     fn for_project(mut self, project: &Project) -> Self {
         self.render.skip.extend(project.file().and_then(|file| std::path::absolute(file).ok()));
+        self.render.lock = project.lock_file().or(self.render.lock);
         if let Some(root) = project.root() {
             root.clone_into(&mut self.render.confinement.get_or_insert_with(|| Confinement::new(root)).root);
         }
@@ -75,12 +78,22 @@ pub(crate) struct Part {
 impl Project {
     /// Renders the selected apps, in order, with no cluster. Also gives what their authors should hear of.
     pub async fn render(&self, settings: &Settings) -> Result<(Vec<Object>, Vec<Problem>), Error> {
-        let mut parts = Part::all(self, settings)?;
-        parts.retain(|part| part.is_selected);
-        render_all(&mut parts, &Clusters::default(), &settings.clone().for_project(self)).await?;
+        let parts = self.render_selected(settings).await?;
         let (objects, notices): (Vec<_>, Vec<_>) =
             parts.into_iter().map(|part| (part.rendered.objects, part.rendered.notices)).unzip();
         Ok((objects.into_iter().flatten().collect(), notices.concat()))
+    }
+
+    /// What the remote sources of the selected apps turn out to be.
+    pub async fn pins(&self, settings: &Settings) -> Result<Vec<Pin>, Error> {
+        Ok(self.render_selected(settings).await?.into_iter().flat_map(|part| part.rendered.pins).collect())
+    }
+
+    async fn render_selected(&self, settings: &Settings) -> Result<Vec<Part>, Error> {
+        let mut parts = Part::all(self, settings)?;
+        parts.retain(|part| part.is_selected);
+        render_all(&mut parts, &Clusters::default(), &settings.clone().for_project(self)).await?;
+        Ok(parts)
     }
 }
 
@@ -239,6 +252,7 @@ impl Part {
         let mut defaults = Defaults::default();
         (defaults.options, defaults.render) = (settings.options.clone(), settings.render.clone());
         defaults.kube_version.clone_from(&settings.kube_version);
+        defaults.secrets_from.clone_from(&settings.secrets_from);
         self.namespace(destination).clone_into(&mut defaults.options.namespace);
         Launch::new(self.app.clone(), &self.spec, defaults)
     }

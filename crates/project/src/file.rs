@@ -167,9 +167,10 @@ fn faults(name: &str, spec: &Spec, is_app: impl Fn(&str) -> bool) -> Vec<String>
     let mut faults = Vec::new();
     let inventory = spec.inventory_namespace.as_deref().unwrap_or(DEFAULT_INVENTORY_NAMESPACE);
     faults.extend(App::new(inventory, name).err().map(|fault| fault.to_string()));
-    if spec.paths.is_empty() && spec.kustomize.is_empty() {
+    if spec.paths.is_empty() && spec.kustomize.is_empty() && spec.chart.is_none() {
         faults.push("it has no input; name its files or directories under `paths`".to_owned());
     }
+    faults.extend(spec.chart.iter().filter_map(|chart| chart.wanted().err()).map(str::to_owned));
     if spec.paths.iter().chain(&spec.kustomize).any(|path| ["", "-"].map(Path::new).contains(&path.as_path()))
     {
         faults.push(

@@ -27,8 +27,8 @@ mod run;
 pub use change::{Change, Settings};
 pub use file::schema;
 pub use moorline_app::{
-    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, KubeconfigSecret, Spec, Target,
-    parse_duration, parse_period, parse_validation,
+    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, KubeconfigSecret, RemoteChart, Spec,
+    Target, parse_duration, parse_period, parse_validation,
 };
 pub use outcome::{Absence, Outcome, Progress, Subject};
 pub use project::Project;

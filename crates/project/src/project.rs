@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
+use moorline_render::net::Lock;
 
 use crate::{Error, Spec, file};
 
@@ -53,6 +54,11 @@ impl Project {
     /// [Overlays](Spec::overlay) every app with the flags of a command.
     pub fn overlay(&mut self, flags: &Spec) {
         self.apps.values_mut().for_each(|spec| spec.overlay(flags));
+    }
+
+    /// Where the lock of a project file belongs.
+    pub fn lock_file(&self) -> Option<PathBuf> {
+        self.file().map(|file| file.with_file_name(Lock::FILE_NAME))
     }
 
     pub(crate) fn file(&self) -> Option<&Path> {

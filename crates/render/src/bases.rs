@@ -11,22 +11,24 @@ use moorline_helm::Chart;
 use moorline_kustomize::Builder;
 use parking_lot::Mutex;
 
-use crate::helm::Failure;
+use crate::remote::Trees;
 
-type Loaded = Result<Arc<Chart>, Failure>;
 /// A chart's path, and the root to which it was confined.
 type Key = (PathBuf, Option<PathBuf>);
+/// Nothing if each render has to load the chart itself.
+type Shared = Option<Arc<Chart>>;
 
-/// The files of kustomizations and charts, read and parsed once for all renders that share a clone of this.
-/// Share it only while those files cannot change, as within one run or one commit.
+/// The files of kustomizations and charts, read, fetched and parsed once for all renders that share a clone of this.
+/// Share it only while those files cannot change, as within one run or one commit, and under one set of credentials.
 #[derive(Clone, Default)]
 pub struct Bases {
     pub(crate) builder: Arc<Builder>,
-    charts: Arc<Mutex<HashMap<Key, Arc<OnceLock<Loaded>>>>>,
+    pub(crate) trees: Arc<Trees>,
+    charts: Arc<Mutex<HashMap<Key, Arc<OnceLock<Shared>>>>>,
 }
 
 impl Bases {
-    pub(crate) fn chart(&self, path: &Path, root: Option<&Path>, load: impl FnOnce() -> Loaded) -> Loaded {
+    pub(crate) fn chart(&self, path: &Path, root: Option<&Path>, load: impl FnOnce() -> Shared) -> Shared {
         let slot = Arc::clone(self.charts.lock().entry((path.into(), root.map(Into::into))).or_default());
         slot.get_or_init(load).clone()
     }

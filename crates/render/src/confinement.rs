@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use moorline_fetch::Address;
+
 /// Keeps a render within one directory.
 ///
 /// Nothing outside it is read, wherever links, bases or lookups lead. Templates and child programs do
@@ -14,22 +16,28 @@ pub struct Confinement {
     pub root: PathBuf,
     /// The hosts that remote bases may come from. `None` allows any, and an empty list none.
     pub remote_hosts: Option<Vec<String>>,
+    /// The address of the repository itself. Its host may have remote bases wherever it is, unless hosts are listed.
+    pub own_address: Option<Address>,
 }
 
 impl Confinement {
     /// Confines to `root`, and allows remote bases from any host.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), remote_hosts: None }
+        Self { root: root.into(), remote_hosts: None, own_address: None }
     }
 
-    /// Says why a remote base may not be fetched from `url`, which may be in scp's form.
-    pub(crate) fn check_remote(&self, url: &str) -> Result<(), String> {
+    pub(crate) fn trusts_for_git(&self, host: &str) -> bool {
+        self.own_address.as_ref().and_then(|address| secure_host(address.expose())) == Some(host)
+    }
+
+    /// The host of `url`, which may be in scp's form, or why a remote base may not be fetched from there.
+    pub(crate) fn check_remote<'a>(&self, url: &'a str) -> Result<&'a str, String> {
         let host = secure_host(url).ok_or("a remote base must be an https or ssh URL")?;
         match &self.remote_hosts {
             Some(hosts) if !hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host)) => {
                 Err(format!("remote bases from {host} are not allowed here"))
             }
-            _ => Ok(()),
+            _ => Ok(host),
         }
     }
 }

@@ -4,14 +4,22 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use moorline_manifest::{Findings, Object, Origin, Problem, Reader, read_text};
+use moorline_decrypt::{Plain, is_whole_file_encrypted};
+use moorline_manifest::{Findings, MAX_FILE_BYTES, Object, Origin, Problem, Reader, read_text};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use crate::{
-    Bases, Inputs, Options, Reach, encrypted, envsubst::Substitution, kustomize::Checkouts, live::Live, pipes,
+    Bases, Confinement, Inputs, Locking, Options, Reach,
+    decryptor::Decryptor,
+    encrypted,
+    envsubst::Substitution,
+    live::Live,
+    pipes,
+    remote::{Pins, git::Checkouts},
 };
 
 pub(crate) const NOT_A_FILE: &str = "this is not a regular file; replace or remove it";
@@ -22,9 +30,13 @@ pub(crate) struct Context {
     reader: Reader,
     pub(crate) bases: Bases,
     pub(crate) checkouts: Checkouts,
+    pub(crate) pins: Pins,
+    pub(crate) decryptor: Arc<Decryptor>,
+    /// For a source that was fetched: the context that has named it, and what messages call its root.
+    fetched: Option<(Arc<Context>, String)>,
     pub(crate) runtime: Handle,
     /// The objects of the cluster, if they can be read.
-    pub(crate) live: Option<Live>,
+    pub(crate) live: Option<Arc<Live>>,
     inputs: Mutex<Inputs>,
 }
 
@@ -34,8 +46,11 @@ impl Context {
         let reader = new_reader(&options);
         let bases = options.bases.clone().unwrap_or_default();
         let read = options.cluster.as_ref().and_then(|cluster| cluster.read.clone());
-        let live = read.map(|read| Live::new(read, runtime.clone()));
+        let live = read.map(|read| Arc::new(Live::new(read, runtime.clone())));
         let mut context = Self {
+            decryptor: Arc::new(Decryptor::new(&options, runtime.clone())),
+            pins: Pins::default(),
+            fetched: None,
             options,
             reader,
             bases,
@@ -61,6 +76,41 @@ impl Context {
         (context, problems)
     }
 
+    /// The context for a source that was fetched into `root`. Whoever wrote it sees nothing else of this machine.
+    pub(crate) fn within(self: &Arc<Self>, root: &Path, name: &str) -> Arc<Self> {
+        let mut options = self.options.clone();
+        root.clone_into(&mut options.confinement.get_or_insert_with(|| Confinement::new(root)).root);
+        Arc::new(Self {
+            options,
+            reader: self.reader(),
+            bases: self.bases.clone(),
+            checkouts: Checkouts::default(),
+            pins: Pins::default(),
+            decryptor: Arc::clone(&self.decryptor),
+            fetched: Some((Arc::clone(self), name.to_owned())),
+            runtime: self.runtime.clone(),
+            live: self.live.clone(),
+            inputs: Mutex::default(),
+        })
+    }
+
+    /// The context of the user's own files.
+    pub(crate) fn home(&self) -> &Self {
+        self.fetched.as_ref().map_or(self, |(parent, _)| parent.home())
+    }
+
+    pub(crate) fn root_name(&self) -> &str {
+        self.fetched.as_ref().map_or("", |(_, name)| name)
+    }
+
+    /// Whether a fetch has to go by the lock, a mirror or the cache, of which another program knows nothing.
+    pub(crate) fn is_pinned_or_rerouted(&self) -> bool {
+        let Options { lock, locking, fetcher, .. } = &self.options;
+        lock.as_ref().is_some_and(|lock| self.home().resolve(lock).exists())
+            || *locking != Locking::Obey
+            || fetcher.as_ref().is_some_and(|fetcher| fetcher.is_offline || !fetcher.mirrors.is_empty())
+    }
+
     /// The directory that nothing may leave, if there is one.
     pub(crate) fn root(&self) -> Option<&Path> {
         self.options.confinement.as_ref().map(|confinement| confinement.root.as_path())
@@ -74,7 +124,10 @@ impl Context {
     /// How a path is named in messages.
     pub(crate) fn origin(&self, path: &Path) -> Origin {
         let shown = self.root().and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
-        Origin::new(if shown.as_os_str().is_empty() { ".".into() } else { shown.to_string_lossy() })
+        match (self.root_name(), shown.to_string_lossy()) {
+            ("", path) if path.is_empty() => Origin::new("."),
+            (root, path) => Origin::new(format!("{root}{path}")),
+        }
     }
 
     pub(crate) fn problem(&self, path: &Path, message: impl std::fmt::Display) -> Problem {
@@ -91,17 +144,41 @@ impl Context {
         }
     }
 
-    /// The text of a file, which must be within reach and not encrypted.
+    /// The text of a file, which must be within reach, for a parser.
     pub(crate) fn read(&self, path: &Path) -> Result<String, Problem> {
+        self.read_as(path, Plain::in_place)
+    }
+
+    /// `form` is what to take if the file is encrypted.
+    pub(crate) fn read_as(&self, path: &Path, form: fn(&Plain) -> &[u8]) -> Result<String, Problem> {
+        let origin = self.origin(path);
         let read = || {
             let mut file = self.open(path)?;
-            let head = self.head(path, &mut file)?;
-            read_text(head.as_slice().chain(file), &self.origin(path))
+            let mut head = self.head(path, &mut file)?;
+            if is_whole_file_encrypted(&head) {
+                file.take(MAX_FILE_BYTES as u64)
+                    .read_to_end(&mut head)
+                    .map_err(|error| self.unreadable(path, &error))?;
+                return self.decrypted(&origin, &head, form).map(Option::unwrap_or_default);
+            }
+            encrypted::check_header(&head).map_err(|refusal| refusal.of_file(origin.clone()))?;
+            let text = read_text(head.as_slice().chain(file), &origin)?;
+            Ok(self.decrypted(&origin, text.as_bytes(), form)?.unwrap_or(text))
         };
         match self.root().is_none() && pipes::is_pipe(path) {
-            true => pipes::read_once(path, self.origin(path), read),
+            true => pipes::read_once(path, origin.clone(), read),
             false => read(),
         }
+    }
+
+    /// Nothing if `content` is not encrypted.
+    pub(crate) fn decrypted(
+        &self,
+        file: &Origin,
+        content: &[u8],
+        form: fn(&Plain) -> &[u8],
+    ) -> Result<Option<String>, Problem> {
+        self.decryptor.open(file, content)?.map(|plain| read_text(form(&plain), file)).transpose()
     }
 
     /// Reads and records a file that the caller named.
@@ -113,7 +190,8 @@ impl Context {
 
     /// Refuses a file that something else reads, if it is out of reach or encrypted.
     pub(crate) fn inspect(&self, path: &Path) -> Result<(), Problem> {
-        self.head(path, &mut self.open(path)?).map(drop)
+        let head = self.head(path, &mut self.open(path)?)?;
+        encrypted::check_header(&head).map_err(|refusal| refusal.of_file(self.origin(path)))
     }
 
     pub(crate) fn open(&self, path: &Path) -> Result<File, Problem> {
@@ -129,7 +207,6 @@ impl Context {
         let mut head = Vec::with_capacity(encrypted::HEADER_BYTES);
         let read = file.take(encrypted::HEADER_BYTES as u64).read_to_end(&mut head);
         read.map_err(|error| self.unreadable(path, &error))?;
-        encrypted::check_header(&head).map_err(|refusal| refusal.of_file(self.origin(path)))?;
         Ok(head)
     }
 
@@ -147,7 +224,7 @@ impl Context {
 
     /// Notes that the outcome depends on something that cannot be named.
     pub(crate) fn record_unknown(&self) {
-        self.inputs.lock().incomplete = true;
+        self.home().inputs.lock().incomplete = true;
     }
 
     pub(crate) fn inputs(&self) -> Inputs {
@@ -170,7 +247,7 @@ impl Context {
     /// A pass of `${VAR}`, if that is switched on.
     pub(crate) fn substitution(&self) -> Option<Substitution<'_>> {
         let environment: fn(&str) -> Option<String> =
-            if self.root().is_some() { |_| None } else { |name| std::env::var(name).ok() };
+            if self.home().root().is_some() { |_| None } else { |name| std::env::var(name).ok() };
         self.options.envsubst.then(|| Substitution::new(&self.options.variables, environment))
     }
 

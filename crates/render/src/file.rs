@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use moorline_decrypt::Plain;
 use moorline_manifest::{Findings, Object, Origin, Problem, Remedy, Setting, read_text};
 
 use crate::{context::Context, helm, jinja, kustomize, lines::Mapped, walk::has_extension};
@@ -14,7 +15,8 @@ pub(crate) fn read(context: &Context, path: &Path, is_beside_chart: bool) -> Fin
         }
         // A template, or a variable that it uses, can read any file.
         context.record_unknown();
-        let rendered = jinja::render(&text, path, &origin, &context.options.variables, &context.reach())?;
+        let (variables, decryptor) = (&context.options.variables, Some(&context.decryptor));
+        let rendered = jinja::render(&text, path, &origin, variables, &context.reach(), decryptor)?;
         Ok(objects(context, rendered.text().to_owned(), Some(rendered), &origin))
     });
     let found = match found {
@@ -38,7 +40,10 @@ pub(crate) fn read(context: &Context, path: &Path, is_beside_chart: bool) -> Fin
 /// Empty input among other sources is refused: most likely the program before the pipe failed.
 pub(crate) fn read_stdin(context: &Context, is_only_source: bool) -> Findings<Object> {
     let origin = Origin::new("<stdin>");
-    match read_text(std::io::stdin().lock(), &origin) {
+    let text = read_text(std::io::stdin().lock(), &origin);
+    match text
+        .and_then(|text| Ok(context.decrypted(&origin, text.as_bytes(), Plain::in_place)?.unwrap_or(text)))
+    {
         Ok(text) if text.trim().is_empty() && !is_only_source => Problem::new(
             origin,
             "standard input is empty; check the command that feeds it, or leave `-f -` out",

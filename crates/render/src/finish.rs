@@ -1,10 +1,11 @@
 //! From objects as they were read to objects that can be applied.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use moorline_manifest::{
     Findings, Meta, Object, ObjectId, Problem, RemovedApi, clean_object, convert, hook, is_left_out,
 };
+use moorline_plan::Phase;
 
 use crate::{context::Context, encrypted};
 
@@ -18,6 +19,7 @@ pub(crate) fn finish(
     context: &Context,
     read: Findings<Object>,
     kube_minor: Option<u32>,
+    is_upgrade: bool,
     left_out: &mut Vec<ObjectId>,
 ) -> Findings<Object> {
     let mut found = Findings::default();
@@ -42,6 +44,7 @@ pub(crate) fn finish(
         let faults = if hook::is_only_for_deletion(object) { &mut found.notices } else { &mut found.errors };
         prepared.map_err(|all| faults.extend(all)).map(|notices| found.notices.extend(notices)).is_ok()
     });
+    drop_idle_namesakes(&mut objects, is_upgrade);
     found.errors.extend(drop_repeats(&mut objects));
     Findings { items: objects, ..found }
 }
@@ -56,7 +59,8 @@ fn prepare(
         return Err(vec![problem]);
     }
     clean_object(object).map_err(|problems| problems.0)?;
-    if let Some(problem) = context.root().and_then(|_| encrypted::check_data(object)) {
+    let may_hold_ciphertext = context.root().is_some() || context.decryptor.has_left_ciphertext();
+    if let Some(problem) = may_hold_ciphertext.then(|| encrypted::check_data(object)).flatten() {
         return Err(vec![problem]);
     }
     match convert(object, kube_minor) {
@@ -68,6 +72,19 @@ fn prepare(
             Err(vec![Problem::new(object.origin_of(error.pointer()), format!("{}: {error}", object.id()))])
         }
     }
+}
+
+/// A chart may have one hook for its install, and another of the same name for its upgrades.
+fn drop_idle_namesakes(objects: &mut Vec<Object>, is_upgrade: bool) {
+    let phases = Phase::around_change(is_upgrade).map(|phase| phase.to_string());
+    let runs = |object: &Object| phases.iter().any(|phase| hook::lists(object, hook::HELM, phase));
+    let running: HashSet<_> =
+        objects.iter().filter(|object| runs(object)).map(|it| it.id().clone()).collect();
+    objects.retain(|object| {
+        let is_idle =
+            object.annotation(hook::HELM).is_some() && !runs(object) && !hook::is_only_for_deletion(object);
+        !(is_idle && running.contains(object.id()))
+    });
 }
 
 /// Keeps the first object of each identity, and reports the later ones that differ from it.

@@ -1,17 +1,28 @@
 //! What to render, and how.
 
 use std::{
-    collections::BTreeMap, error::Error, ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration,
+    collections::BTreeMap,
+    error::Error,
+    ffi::OsString,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
 use futures::{
     FutureExt, TryFutureExt,
     future::{BoxFuture, Shared},
 };
+use moorline_fetch::{
+    Address,
+    net::{Fetcher, Wanted},
+};
+use moorline_kustomize::Repository;
 use moorline_manifest::Selector;
 use serde_json::Value;
 
-use crate::{Answer, Bases, Confinement, HelmVersion, Query, Variables, live::Read};
+use crate::{Answer, Bases, Confinement, HelmVersion, Keys, Query, Variables, live::Read};
 
 /// Where manifests come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,14 +34,45 @@ pub enum Source {
     Kustomization(PathBuf),
     /// The standard input of this process.
     Stdin,
+    /// A chart in a repository, an OCI artifact, or a file by its URL.
+    Fetched(Wanted),
+    /// A directory or a file in a git repository, by an address as kustomize takes it.
+    Git(Address),
 }
 
 impl Source {
-    /// The source that `-f` means by this argument: `-` is standard input.
+    /// The source that `-f` means by this argument: `-` is standard input, and an address is fetched.
     pub fn from_argument(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        if path.as_os_str() == "-" { Self::Stdin } else { Self::Path(path) }
+        match path.to_str().filter(|_| Self::is_address(&path)) {
+            Some(address) if address.starts_with("oci://") => Self::Fetched(Wanted::Artifact(address.into())),
+            Some(address) if Repository::in_address(address).is_some() => Self::Git(Address::new(address)),
+            Some(address) => Self::Fetched(Wanted::File(address.into())),
+            None if path.as_os_str() == "-" => Self::Stdin,
+            None => Self::Path(path),
+        }
     }
+
+    /// Whether an argument of `-f` is no path on this machine.
+    pub fn is_address(argument: &Path) -> bool {
+        let is_scheme = |start: &str| start.chars().all(|c| c.is_ascii_alphabetic() || c == ':');
+        let text = argument.to_str().unwrap_or_default();
+        text.split_once("://").is_some_and(|(start, _)| is_scheme(start))
+            || text.starts_with("git@") && text.contains(':')
+    }
+}
+
+/// What a render does with the lock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Locking {
+    /// If there is one, it has to have every source.
+    #[default]
+    Obey,
+    /// Sources that it lacks are resolved. No chart is rendered, so the result is good only for its pins.
+    Extend,
+    /// The same, but all are resolved anew.
+    Update,
 }
 
 /// How to render. It has no `Debug` form, since values and variables are often secret.
@@ -76,6 +118,16 @@ pub struct Options {
     pub confinement: Option<Confinement>,
     /// Where remote bases are kept between runs. Without it, each render fetches them anew.
     pub cache_dir: Option<PathBuf>,
+    /// Fetches charts, artifacts and files, and has the mirrors for git too. Without it, only remote bases are fetched.
+    pub fetcher: Option<Fetcher>,
+    /// Where the `moorline.lock` is, if there is one.
+    pub lock: Option<PathBuf>,
+    /// What to do with it.
+    pub locking: Locking,
+    /// For encrypted files.
+    pub keys: Keys,
+    /// Lets the `sops` program decrypt what needs PGP, a KMS or Vault. The file says which address it turns to.
+    pub may_run_sops: bool,
     /// Set to share the files of kustomizations and charts with other renders.
     pub bases: Option<Bases>,
 }
@@ -102,6 +154,11 @@ impl Default for Options {
             env: BTreeMap::new(),
             confinement: None,
             cache_dir: None,
+            fetcher: None,
+            lock: None,
+            locking: Locking::default(),
+            keys: Keys::default(),
+            may_run_sops: false,
             bases: None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use moorline_manifest::{Object, ObjectId, Problem, Problems};
+use moorline_manifest::{Object, ObjectId, Pin, Problem, Problems};
 
 use crate::Remarks;
 
@@ -18,6 +18,8 @@ pub struct Rendered {
     pub left_out: Vec<ObjectId>,
     /// What the charts have to tell.
     pub charts: Remarks,
+    /// What each remote source has turned out to be.
+    pub pins: Vec<Pin>,
     /// What the result depends on.
     pub inputs: Inputs,
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+pub(crate) use moorline_fetch::blocking;
 use moorline_manifest::{Findings, Object, ObjectId, Origin, Problem, Problems, parallel};
 use tokio::runtime::Handle;
 
 use crate::{
-    Capabilities, Error, Options, Remarks, Rendered, Revision, Source,
+    Capabilities, Error, Locking, Options, Remarks, Rendered, Revision, Source,
     context::Context,
     file, finish, helm, kustomize,
     walk::{self, Unit},
@@ -64,7 +65,7 @@ impl Input {
         let mut faults = Findings::default();
         let units = faults.absorb(units);
 
-        let charts = units.iter().filter(|(unit, _)| matches!(unit, Unit::Chart(_))).count();
+        let charts = units.iter().filter(|((_, unit), _)| matches!(unit, Unit::Chart(_))).count();
         if charts != 1 && !context.options.patches.is_empty() && faults.errors.is_empty() {
             let message = format!(
                 "these are for an app with one chart, and this one has {charts}; use a kustomization"
@@ -72,8 +73,7 @@ impl Input {
             faults.errors.push(Problem::new(Origin::new("patches"), message));
         }
         let capabilities = ask_cluster(&context, charts > 0).await?;
-        let builds: Vec<_> =
-            units.into_iter().map(|unit| prepare(&context, unit, capabilities.as_ref())).collect();
+        let builds: Vec<_> = units.into_iter().map(|unit| prepare(unit, capabilities.as_ref())).collect();
         let mut parts = vec![Built::from(faults).into()];
         parts.extend(stream::iter(builds).buffered(CONCURRENT_BUILDS).collect::<Vec<_>>().await);
         Ok(Self { context, parts })
@@ -115,52 +115,61 @@ impl Input {
             let asked =
                 ask_cluster(context, all.objects.items.iter().any(finish::depends_on_version)).await?;
             let (context, minor) = (Arc::clone(context), asked.as_ref().and_then(Capabilities::minor));
+            let is_upgrade = revision.is_upgrade;
             all = blocking(move || Built {
-                objects: finish::finish(&context, all.objects, minor, &mut all.left_out),
+                objects: finish::finish(&context, all.objects, minor, is_upgrade, &mut all.left_out),
                 ..all
             })
             .await;
         }
         all.remarks.reads = context.live.iter().flat_map(|live| live.reads()).collect();
+        all.remarks.secrets.extend(context.decryptor.secrets());
+        context.decryptor.scrub(all.objects.errors.iter_mut().chain(&mut all.objects.notices));
         let Built { objects: Findings { items: objects, errors, notices }, left_out, remarks: charts } = all;
         let inputs = context.inputs();
         match errors.is_empty() {
-            true => Ok(Rendered { objects, notices, left_out, charts, inputs }),
+            true => Ok(Rendered { objects, notices, left_out, charts, pins: context.pins.used(), inputs }),
             false => Err(Error::Input { problems: Problems(errors), inputs }),
         }
     }
 }
 
 /// A unit, with its objects if it is a file.
-type ReadUnit = (Unit, Findings<Object>);
+type ReadUnit = ((Arc<Context>, Unit), Findings<Object>);
 
 fn read_files(sources: &[Source], options: Options, runtime: Handle) -> (Arc<Context>, Findings<ReadUnit>) {
     let (context, errors) = Context::new(options, runtime);
+    let context = Arc::new(context);
     // With variables missing, templates would only add errors that mislead.
     if !errors.is_empty() {
-        return (Arc::new(context), Problems(errors).into());
+        return (context, Problems(errors).into());
     }
     let mut found = Findings::default();
     let units = found.absorb(walk::units(&context, sources));
-    let has_chart = units.iter().any(|unit| matches!(unit, Unit::Chart(_)));
-    let objects = parallel::map(&units, |unit| match unit {
-        Unit::Stdin => file::read_stdin(&context, sources.len() == 1),
-        Unit::File(path) => file::read(&context, path, has_chart),
+    let has_chart = units.iter().any(|(_, unit)| matches!(unit, Unit::Chart(_)));
+    let objects = parallel::map(&units, |(context, unit)| match unit {
+        _ if context.options.locking != Locking::Obey => Findings::default(),
+        Unit::Stdin => file::read_stdin(context, sources.len() == 1),
+        Unit::File(path) => file::read(context, path, has_chart),
         Unit::Kustomization(_) | Unit::Chart(_) => Findings::default(),
     });
     found.items = units.into_iter().zip(objects).collect();
-    (Arc::new(context), found)
+    (context, found)
 }
 
-async fn prepare(context: &Arc<Context>, unit: ReadUnit, capabilities: Option<&Capabilities>) -> Part {
+async fn prepare(((context, unit), objects): ReadUnit, capabilities: Option<&Capabilities>) -> Part {
     match unit {
-        (Unit::Kustomization(directory), _) => kustomize::build(context, &directory).await.into(),
-        (Unit::Chart(path), _) => {
-            let (context, capabilities) = (Arc::clone(context), capabilities.cloned());
+        Unit::Kustomization(directory) => kustomize::build(&context, &directory).await.into(),
+        Unit::Chart(path) if context.options.locking != Locking::Obey => {
+            let fetched = blocking(move || helm::fetch_dependencies(&context, &path)).await;
+            fetched.map_or_else(Built::from, |()| Built::default()).into()
+        }
+        Unit::Chart(path) => {
+            let capabilities = capabilities.cloned();
             let job = blocking(move || helm::Job::new(context, path, capabilities)).await;
             job.map_or_else(|problems| Built::from(problems).into(), |job| Part::Chart(job.into()))
         }
-        (Unit::Stdin | Unit::File(_), objects) => Built::from(objects).into(),
+        Unit::Stdin | Unit::File(_) => Built::from(objects).into(),
     }
 }
 
@@ -168,15 +177,5 @@ async fn ask_cluster(context: &Context, is_needed: bool) -> Result<Option<Capabi
     match context.options.cluster.as_ref().filter(|_| is_needed) {
         Some(cluster) => cluster.capabilities().await.map(Some).map_err(Error::Cluster),
         None => Ok(None),
-    }
-}
-
-/// Keeps file access and parsing off the threads that serve a daemon's other work.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(outcome) => outcome,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this future.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

@@ -1,6 +1,13 @@
 //! The programs that render: finding one, running it, and passing on what it says.
 
-use std::{collections::BTreeSet, ffi::OsStr, io, path::Path, process::Command, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::{OsStr, OsString},
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
 
 use moorline_manifest::{Origin, Problem, decode};
 use regex::Regex;
@@ -54,11 +61,18 @@ pub(crate) struct Printed {
     pub(crate) warnings: Vec<Problem>,
 }
 
+/// What is added to the environment of child programs.
+pub(crate) type Environment = BTreeMap<OsString, OsString>;
+
+pub(crate) fn find(env: &Environment, name: &str) -> Option<PathBuf> {
+    let search_path = env.get(OsStr::new("PATH")).cloned().or_else(|| std::env::var_os("PATH"));
+    which::which_in_global(name, search_path).ok()?.next()
+}
+
 /// A command for the program `name`, with the environment that it may see, if it is installed.
 pub(crate) fn command(context: &Context, name: &str) -> Option<Command> {
     let env = &context.options.env;
-    let search_path = env.get(OsStr::new("PATH")).cloned().or_else(|| std::env::var_os("PATH"));
-    let mut command = Command::new(which::which_in_global(name, search_path).ok()?.next()?);
+    let mut command = Command::new(find(env, name)?);
     if context.root().is_some() {
         command.env_clear().envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     }

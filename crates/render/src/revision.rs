@@ -57,7 +57,7 @@ pub struct Remarks {
     pub objects: Vec<ObjectId>,
     /// Their `NOTES.txt`, which may hold any value that was not made up.
     pub notes: String,
-    /// The `data` of the Secrets whose values may have got into other objects.
+    /// The `data` of the Secrets whose values may have got into other objects, and in that form all that was decrypted.
     pub secrets: Vec<Value>,
     /// Whether they depend on objects in the cluster.
     pub(crate) has_read_cluster: bool,

@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use moorline_manifest::{Findings, Origin, Problem};
@@ -11,7 +12,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{
     Source, Values,
     context::{Context, NOT_A_FILE},
-    helm, kustomize,
+    helm, kustomize, remote,
 };
 
 /// Links can make a small tree look endless.
@@ -27,13 +28,23 @@ pub(crate) enum Unit {
     Chart(PathBuf),
 }
 
-pub(crate) fn units(context: &Context, sources: &[Source]) -> Findings<Unit> {
-    let mut walk =
-        Walk { context, skipped: skipped(context), found: Findings::default(), entries: 0, bytes: 0 };
+/// Each with the context that it is read in.
+pub(crate) fn units(home: &Arc<Context>, sources: &[Source]) -> Findings<(Arc<Context>, Unit)> {
+    let mut walk = Walk {
+        context: Arc::clone(home),
+        skipped: skipped(home),
+        found: Findings::default(),
+        entries: 0,
+        bytes: 0,
+    };
     for source in sources {
-        if let Err(problem) = walk.source(source) {
-            walk.found.errors.push(problem);
-        }
+        let walked = remote::open(home, source).and_then(|fetched| {
+            let (context, source) = fetched
+                .map_or((Arc::clone(home), source.clone()), |(context, path)| (context, Source::Path(path)));
+            walk.context = context;
+            walk.source(&source)
+        });
+        walk.found.errors.extend(walked.err());
     }
     walk.found
 }
@@ -54,17 +65,22 @@ fn skipped(context: &Context) -> HashSet<PathBuf> {
     paths.filter_map(|path| context.resolve(path).canonicalize().ok()).collect()
 }
 
-struct Walk<'a> {
-    context: &'a Context,
+struct Walk {
+    /// That of the source at hand.
+    context: Arc<Context>,
     skipped: HashSet<PathBuf>,
-    found: Findings<Unit>,
+    found: Findings<(Arc<Context>, Unit)>,
     entries: usize,
     bytes: u64,
 }
 
-impl Walk<'_> {
+impl Walk {
+    fn add(&mut self, unit: Unit) {
+        self.found.items.push((Arc::clone(&self.context), unit));
+    }
+
     fn source(&mut self, source: &Source) -> Result<(), Problem> {
-        let context = self.context;
+        let context = &self.context;
         let (Source::Path(path) | Source::Kustomization(path)) = source else { return self.stdin() };
         let path = context.resolve(path);
         context.record(&path);
@@ -79,17 +95,19 @@ impl Walk<'_> {
             return self.directory(&path);
         }
         let is_packed_chart = has_extension(&path, "tgz");
-        self.found.items.push(if is_packed_chart { Unit::Chart(path) } else { Unit::File(path) });
+        self.add(if is_packed_chart { Unit::Chart(path) } else { Unit::File(path) });
         Ok(())
     }
 
     fn stdin(&mut self) -> Result<(), Problem> {
-        if self.context.root().is_some() || self.found.items.iter().any(|unit| matches!(unit, Unit::Stdin)) {
+        if self.context.root().is_some()
+            || self.found.items.iter().any(|(_, unit)| matches!(unit, Unit::Stdin))
+        {
             let message = "standard input cannot be read here, or more than once; name a file instead";
             return Err(Problem::new(Origin::new("-"), message));
         }
         self.context.record_unknown();
-        self.found.items.push(Unit::Stdin);
+        self.add(Unit::Stdin);
         Ok(())
     }
 
@@ -97,18 +115,18 @@ impl Walk<'_> {
         let mut entries = tree(top).into_iter();
         while let Some(entry) = entries.next() {
             self.entries += 1;
-            check_entries(self.context, top, self.entries)?;
+            check_entries(&self.context, top, self.entries)?;
             let is_directory = entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir());
             let is_hidden = is_hidden(&entry);
             let unit = match is_hidden {
                 true => Ok(None),
-                false => checked(self.context, top, entry).and_then(|entry| self.unit(entry)),
+                false => checked(&self.context, top, entry).and_then(|entry| self.unit(entry)),
             };
             if is_directory && (is_hidden || !matches!(unit, Ok(None))) {
                 entries.skip_current_dir();
             }
             match unit {
-                Ok(unit) => self.found.items.extend(unit),
+                Ok(unit) => unit.into_iter().for_each(|unit| self.add(unit)),
                 Err(problem) => self.found.errors.push(problem),
             }
             if self.bytes > MAX_TOTAL_BYTES {

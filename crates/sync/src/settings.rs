@@ -42,8 +42,12 @@ pub struct Settings {
     pub create_namespaces: bool,
     /// Kinds that no app prunes.
     pub never_prune: Vec<GroupKind>,
-    /// The hosts that remote bases may come from; any host if `None`.
+    /// The only hosts that apps may fetch from. With `None`, any public one, and for git a private one too.
     pub remote_hosts: Option<Vec<String>>,
+    /// Other addresses for what apps fetch. Their hosts need not be listed.
+    pub mirrors: Vec<moorline_fetch::net::Mirror>,
+    /// Whether the `sops` program may decrypt what needs PGP, a KMS or Vault, with the daemon's own credentials.
+    pub may_run_sops: bool,
     /// The daemon's own ssh files.
     pub ssh: Ssh,
     /// Where the disposable clone goes.
@@ -74,6 +78,8 @@ impl Settings {
             create_namespaces: false,
             never_prune: Vec::new(),
             remote_hosts: None,
+            mirrors: Vec::new(),
+            may_run_sops: false,
             ssh: Ssh::default(),
             work_dir: std::env::temp_dir(),
             web: Web::default(),
@@ -88,7 +94,7 @@ impl Settings {
 pub enum Source {
     /// A repository that the daemon fetches.
     Repository {
-        /// Anything that `git fetch` takes.
+        /// Anything that `git fetch` takes, or `oci://HOST/PATH` of an artifact.
         url: String,
         /// A branch, a tag, a commit, or `HEAD`.
         reference: String,

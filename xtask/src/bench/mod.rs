@@ -4,6 +4,7 @@ mod cases;
 mod charts;
 mod daemon;
 mod floor;
+mod index;
 mod kustomize;
 mod ready;
 mod release;
@@ -82,6 +83,8 @@ enum Case {
     Charts,
     /// Installing `--chart`, repeating that, and changing one value
     Release,
+    /// Finding one chart in an index of 50 MB
+    Index,
     /// The controller of template stacks, with claims that have `--objects` children in all
     Stacks,
 }
@@ -120,6 +123,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             Case::Kustomize => kustomize::run(&bench, args.kustomization.as_deref()).await?,
             Case::Charts => charts::run(&bench, args.charts.as_deref())?,
             Case::Release => release::run(&bench, &args.release).await?,
+            Case::Index => index::run(&bench).await?,
             Case::Stacks => stacks::run(&bench).await?,
         };
         println!("{table}");

@@ -1,6 +1,7 @@
 //! Takes each chart through an install and some upgrades, with Helm in one sandbox and moorline in another.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -60,12 +61,14 @@ struct Pair<'a> {
     ours: Sandbox,
     theirs: Sandbox,
     before: [Snapshot; 2],
+    /// A chart may keep what it has made up, even once it is given a value.
+    made_up: BTreeSet<String>,
 }
 
 impl<'a> Pair<'a> {
     async fn start(release: Release<'a>) -> Result<Self> {
         let (ours, theirs) = tokio::try_join!(sandbox(), sandbox())?;
-        Ok(Self { release, ours, theirs, before: Default::default() })
+        Ok(Self { release, ours, theirs, before: Default::default(), made_up: BTreeSet::new() })
     }
 
     async fn check(mut self) -> Result<()> {
@@ -73,7 +76,7 @@ impl<'a> Pair<'a> {
         samples.sort_by_key(|file| Reverse(file.metadata().map_or(0, |metadata| metadata.len())));
         let mut samples = samples.into_iter().map(|file| ["--values".into(), file.into()]);
         // Some charts make nothing without values.
-        if !self.helm_accepts() {
+        if !self.helm_accepts() || objects(&mut self.release.helm_template())?.is_empty() {
             ensure!(samples.any(|values| self.add(values)), "Helm cannot install the chart");
         }
         self.step().await.context("install")?;
@@ -107,7 +110,7 @@ impl<'a> Pair<'a> {
     /// Has both tools make a revision, and compares what came of it.
     async fn step(&mut self) -> Result<()> {
         output(&mut self.release.helm_upgrade(&self.theirs))?;
-        output(self.release.apply(&self.ours).args(["--upgrade", "--max-prune=100%"]))?;
+        output(self.release.apply(&self.ours).args(["--upgrade", "--max-prune=100%", "--allow=data-loss"]))?;
         self.ensure_settled(&self.ours)?;
 
         let template = || objects(&mut self.release.helm_template());
@@ -115,7 +118,8 @@ impl<'a> Pair<'a> {
         // A second apart, the time is seen to be made up too.
         tokio::time::sleep(Duration::from_secs(1)).await;
         let now = [Snapshot::take(&self.ours).await?, Snapshot::take(&self.theirs).await?];
-        let differences = now[0].differences(&now[1], &made_up(&first, &template()?));
+        self.made_up.extend(made_up(&first, &template()?));
+        let differences = now[0].differences(&now[1], &self.made_up);
         ensure!(differences.is_empty(), "the clusters differ in {}", differences.join(", "));
 
         let [ours, theirs] = [0, 1].map(|tool| now[tool].restarted(&self.before[tool]));

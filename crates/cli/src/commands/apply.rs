@@ -28,9 +28,11 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(Args { change, dry_run }: Args, context: &Context) -> Exit {
     let goal = dry_run.get().map_or(Goal::Apply, Goal::Preview);
-    let apps = change.spec().and_then(|spec| change.apps.resolve(spec, context)).map(|mut apps| {
-        apps.settings.options.ask = goal.writes() && !change.guards.yes && question::can_ask();
-        apps
-    });
+    let apps = change.spec().and_then(|spec| change.apps.resolve_with(spec, &change.input, context)).map(
+        |mut apps| {
+            apps.settings.options.ask = goal.writes() && !change.guards.yes && question::can_ask();
+            apps
+        },
+    );
     follow::perform(context, goal, &change.run, apps).await
 }

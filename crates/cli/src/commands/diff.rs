@@ -22,9 +22,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(Args { change }: Args, context: &Context) -> Exit {
-    let apps = change.spec().and_then(|spec| change.apps.resolve(spec, context)).map(|mut apps| {
-        apps.settings.options.diff = true;
-        apps
-    });
+    let apps = change.spec().and_then(|spec| change.apps.resolve_with(spec, &change.input, context)).map(
+        |mut apps| {
+            apps.settings.options.diff = true;
+            apps
+        },
+    );
     follow::perform(context, Goal::Preview(DryRun::Server), &change.run, apps).await
 }

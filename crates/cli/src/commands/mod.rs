@@ -5,6 +5,7 @@ mod completions;
 mod delete;
 mod diff;
 mod list;
+mod lock;
 mod migrate;
 mod rehearse;
 mod render;
@@ -31,6 +32,7 @@ pub(crate) enum Command {
     Status(status::Args),
     List(list::Args),
     Delete(delete::Args),
+    Lock(lock::Args),
     Migrate(migrate::Args),
     Stack(stack::Args),
     Sync(Box<sync::Args>),
@@ -48,6 +50,7 @@ impl Command {
             Self::Status(args) => Ok(status::run(args, context).await),
             Self::List(args) => list::run(args, context).await,
             Self::Delete(args) => Ok(delete::run(args, context).await),
+            Self::Lock(args) => lock::run(args, context).await,
             Self::Migrate(args) => migrate::run(args, context).await,
             Self::Stack(args) => stack::run(args, context).await,
             Self::Sync(args) => sync::run(*args, context).await,

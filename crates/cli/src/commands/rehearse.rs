@@ -102,7 +102,7 @@ async fn rehearse(args: &Args, follower: Follower<'_>) -> Result<Vec<Arc<Outcome
 async fn prepare(args: &Args, apps: &AppFlags, mut spec: Spec, context: &Context) -> Result<Change, Error> {
     // A real cluster may have the namespace already, but a fresh one cannot.
     spec.create_namespace = true;
-    let Apps { project, mut settings } = apps.resolve(spec, context)?;
+    let Apps { project, mut settings } = apps.resolve_with(spec, &args.change.input, context)?;
     // Nor does it have the apps that the selected ones need.
     settings.only = project.with_needs(&settings.only);
     settings.options.rehearsal = true;

@@ -21,7 +21,7 @@ Examples:
 This is the only command that prints the values of Secrets.";
 
 /// Helm's own name for a release that has none.
-const UNNAMED: &str = "release-name";
+pub(super) const UNNAMED: &str = "release-name";
 
 /// Print the objects that the manifests make; it needs no cluster
 #[derive(clap::Args)]
@@ -69,7 +69,8 @@ impl Syntax {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
-    let Apps { project, mut settings } = args.apps.or_named(UNNAMED).resolve(args.input.spec()?, context)?;
+    let Apps { project, mut settings } =
+        args.apps.or_named(UNNAMED).resolve_with(args.input.spec()?, &args.input, context)?;
     settings.render.raw = args.raw;
     settings.kube_version = args.kube_version;
     let (mut objects, notices) = project.render(&settings).await?;

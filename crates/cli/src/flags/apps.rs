@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use moorline_project::{Project, Settings, Spec};
+use moorline_render::net::Cache;
 
+use super::InputFlags;
 use crate::{commands::Context, error::Error};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -44,6 +46,18 @@ impl AppFlags {
         })
     }
 
+    /// As [`resolve`](Self::resolve), for a command that renders.
+    pub(crate) fn resolve_with(
+        &self,
+        spec: Spec,
+        input: &InputFlags,
+        context: &Context,
+    ) -> Result<Apps, Error> {
+        let mut apps = self.resolve(spec, context)?;
+        input.equip(&mut apps.settings.render, &context.console);
+        Ok(apps)
+    }
+
     /// `spec` holds what the command's other flags say.
     pub(crate) fn resolve(&self, mut spec: Spec, context: &Context) -> Result<Apps, Error> {
         spec.namespace.clone_from(&context.connection.namespace);
@@ -73,7 +87,7 @@ impl AppFlags {
         settings.stop = context.signals.token();
         // Where there are no objects to place, `-n` can only be meant to choose the app, as it would for Helm.
         settings.options.expected_namespace.clone_from(&context.connection.namespace);
-        settings.options.cache_dir = dirs::cache_dir().map(|cache| cache.join("moorline"));
+        settings.options.cache_dir = Cache::of_user().directory().map(Path::to_owned);
         settings.options.logs = true;
         settings.render.cache_dir.clone_from(&settings.options.cache_dir);
         settings.render.bases = Some(Default::default());

@@ -1,6 +1,6 @@
 //! Where objects come from, and how they are rendered.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use clap::{
     ArgGroup,
@@ -8,22 +8,43 @@ use clap::{
 };
 use moorline_engine::Validation;
 use moorline_manifest::Selector;
-use moorline_project::{Spec, parse_validation};
-use moorline_render::{HelmVersion, Values};
+use moorline_project::{RemoteChart, Spec, parse_validation};
+use moorline_render::{
+    HelmVersion, Keys, Options, Values,
+    net::{Cache, Fetcher, Lock, Logins, Mirror},
+};
 
 use super::assignment;
-use crate::error::Error;
+use crate::{
+    error::Error,
+    output::{Console, downloads},
+};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Input")]
-#[command(group = ArgGroup::new("source").args(["filename", "kustomize", "project"]).required(true).multiple(true))]
+#[command(group = ArgGroup::new("source").args(["filename", "kustomize", "chart", "project"]).required(true).multiple(true))]
 pub(crate) struct InputFlags {
-    /// Files, directories, or `-` for standard input; a kustomization is built and a chart is rendered
+    /// Files, directories, `-` for standard input, or addresses; a kustomization is built and a chart is rendered
     #[arg(short, long, value_name = "PATH", num_args = 1.., conflicts_with = "project")]
     filename: Vec<PathBuf>,
     /// Like -f, but each must be a kustomization
     #[arg(short, long, value_name = "PATH", num_args = 1.., conflicts_with = "project")]
     kustomize: Vec<PathBuf>,
+    /// A chart to fetch: oci://HOST/PATH, or its name in --repo
+    #[arg(long, value_name = "REF", conflicts_with = "project")]
+    chart: Option<String>,
+    /// The repository of --chart
+    #[arg(long, value_name = "URL", requires = "chart")]
+    repo: Option<String>,
+    /// The version of --chart, or a range [default: the highest that is no prerelease]
+    #[arg(long, value_name = "RANGE", requires = "chart")]
+    version: Option<String>,
+    /// Fetch nothing, and use only the cache
+    #[arg(long)]
+    offline: bool,
+    /// Fetch what starts with PREFIX from another URL, or from a directory; repeatable
+    #[arg(long, value_name = "PREFIX=REPLACEMENT")]
+    mirror: Vec<Mirror>,
     /// Leave out the objects that match a label selector; repeatable
     #[arg(long, value_name = "SELECTOR")]
     exclude: Vec<Selector>,
@@ -74,13 +95,17 @@ pub(crate) struct InputFlags {
 
 impl InputFlags {
     pub(crate) fn spec(&self) -> Result<Spec, Error> {
-        if self.filename.iter().chain(&self.kustomize).any(|path| path.to_string_lossy().contains("://")) {
-            let help = "download it first, or name it under `resources` in a kustomization";
-            return Err(Error::usage("-f and -k take paths on this machine, and no URL").help(help));
-        }
         let mut spec = Spec::default();
         spec.paths.clone_from(&self.filename);
         spec.kustomize.clone_from(&self.kustomize);
+        spec.chart = self.chart.clone().map(|name| {
+            let mut chart = RemoteChart::default();
+            (chart.name, chart.repo, chart.version) = (name, self.repo.clone(), self.version.clone());
+            chart
+        });
+        if let Some(Err(fault)) = spec.chart.as_ref().map(RemoteChart::wanted) {
+            return Err(Error::usage(fault).help("give --repo, or give a chart on this machine to -f"));
+        }
         spec.exclude.clone_from(&self.exclude);
         spec.var =
             self.var.iter().map(|text| assignment("--var", "NAME=VALUE", text)).collect::<Result<_, _>>()?;
@@ -94,6 +119,17 @@ impl InputFlags {
         spec.api_versions.clone_from(&self.api_versions);
         spec.validate = self.validate;
         Ok(spec)
+    }
+
+    /// Lets a render fetch and decrypt as the user.
+    pub(crate) fn equip(&self, options: &mut Options, console: &Console) {
+        let mut fetcher = Fetcher::default();
+        (fetcher.cache, fetcher.logins) = (Cache::of_user(), Logins::of_user());
+        (fetcher.mirrors, fetcher.is_offline) = (self.mirror.clone(), self.offline);
+        fetcher.http.listener = Some(Arc::new(downloads::of_sources(console)));
+        fetcher.cache.tidy();
+        (options.fetcher, options.lock) = (Some(fetcher), Some(Lock::FILE_NAME.into()));
+        (options.keys, options.may_run_sops) = (Keys::of_user(), true);
     }
 
     fn set_arguments(&self) -> Result<Vec<Values>, Error> {

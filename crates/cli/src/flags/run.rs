@@ -84,7 +84,7 @@ impl ReadinessFlags {
 #[command(about = None, long_about = None)]
 pub(crate) struct ChangeFlags {
     #[command(flatten)]
-    input: InputFlags,
+    pub(crate) input: InputFlags,
     #[command(flatten)]
     pub(crate) apps: AppFlags,
     #[command(flatten)]

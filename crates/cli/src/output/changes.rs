@@ -19,8 +19,9 @@ pub(super) enum Mark {
     Same,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub(super) enum Level {
+    Source,
     Object,
     Field,
     Value,
@@ -63,7 +64,12 @@ impl Changes<'_> {
     pub(super) fn lines(self) -> Vec<Line> {
         let diffs = self.report.iter().flat_map(|report| &report.diffs);
         let fields: HashMap<_, _> = diffs.map(|diff| (&diff.object, &diff.fields)).collect();
-        let mut lines = Vec::new();
+        let resolved = self.plan.sources.iter().filter(|pin| pin.version != pin.requested);
+        let mut lines = Vec::from_iter(resolved.map(|pin| Line {
+            level: Level::Source,
+            mark: Mark::Same,
+            text: pin.to_string(),
+        }));
         for step in &self.plan.steps {
             let (mark, note) = match self.action(step) {
                 Action::Unchanged => continue,

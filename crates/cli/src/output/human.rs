@@ -122,6 +122,7 @@ fn line(Line { level, mark, text }: &Line) -> Text {
         Mark::Same => (' ', style::FAINT),
     };
     match level {
+        Level::Source => Text::line(style::FAINT, format_args!("  {text}")),
         Level::Object if *mark == Mark::Same => Text::line(style::PLAIN, format_args!("  = {text}")),
         Level::Object => Text::line(style, format_args!("  {sign} {text}")),
         Level::Field => Text::line(style::PLAIN, format_args!("      {text}")),

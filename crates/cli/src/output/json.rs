@@ -108,6 +108,8 @@ struct AppResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     not_run: Option<String>,
     summary: Summary,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    sources: &'a [moorline_manifest::Pin],
     objects: Vec<ObjectResult<'a>>,
     hooks: Vec<HookResult<'a>>,
     planned_removals: &'a [Removal],
@@ -162,6 +164,7 @@ impl<'a> AppResult<'a> {
             diffs: &report.diffs,
             warnings: &report.warnings,
             notes: report.notes.as_deref(),
+            sources: plan.map_or(&[], |plan| &plan.sources),
         }
     }
 }

@@ -43,10 +43,10 @@ pub(crate) fn comment(conclusion: &Conclusion) -> String {
             &format!("### {} on {}\n\n{headline}\n\n", code(subject.app.name()), code(&subject.cluster));
         let lines = changes.map(Changes::lines).unwrap_or_default();
         comment
-            .quote("diff", &lines.iter().filter(|line| line.level == Level::Object).map(diff_line).collect());
+            .quote("diff", &lines.iter().filter(|line| line.level <= Level::Object).map(diff_line).collect());
         let warning = |warning| Text::line(style::PLAIN, format_args!("warning: {warning}"));
         comment.quote("text", &report.warnings.iter().map(warning).collect());
-        if lines.iter().any(|line| line.level != Level::Object) {
+        if lines.iter().any(|line| line.level > Level::Object) {
             details.push((subject.app.name(), lines));
         }
     }
@@ -99,7 +99,7 @@ fn diff_line(Line { level, mark, text }: &Line) -> Text {
         Mark::Same => ' ',
     };
     let indent = match level {
-        Level::Object => 1,
+        Level::Source | Level::Object => 1,
         Level::Field => 5,
         Level::Value => 7,
     };

@@ -150,7 +150,7 @@ fn patches_change_what_a_chart_makes() {
 fn notes_follow_a_change_and_show_no_secret() {
     let desk = Desk::new("notes");
     desk.kubectl("create secret generic theirs --from-literal=token=hunter2-read");
-    desk.chart(&secret("ours", "password: {{ .Values.password }}"));
+    desk.chart(&secret("ours", "url: db://app:{{ .Values.password }}@db"));
     let read = "{{ (lookup `v1` `Secret` .Release.Namespace `theirs`).data.token | b64dec }}";
     desk.write(
         "chart/templates/NOTES.txt",

@@ -92,3 +92,14 @@ fn a_chart_in_a_kustomization_keeps_its_password_too() {
     };
     assert_eq!(apply("green"), apply("blue"));
 }
+
+#[test]
+fn a_value_that_cannot_be_kept_is_not_replaced_in_silence() {
+    let desk = Desk::new("encoded");
+    desk.chart(&secret("web", "auth: {{ print .Values.colour `:` (randAlphaNum 12) | b64enc }}"));
+    desk.apply_chart("").exits(0);
+    desk.assert_chart_is_settled("");
+    desk.run("diff -f chart --app NS --set colour=blue")
+        .exits(1)
+        .says("gets a new made-up value in /data/auth");
+}

@@ -5,6 +5,7 @@
 mod apply;
 mod charts;
 mod diff;
+mod encrypted;
 mod formats;
 mod guards;
 mod help;
@@ -12,12 +13,15 @@ mod hooks;
 mod imports;
 mod made_up;
 mod projects;
+#[path = "../../../fetch/tests/fixtures/registry.rs"]
+mod registry;
 mod released;
 mod releases;
 mod render;
 mod sandboxes;
 mod secrets;
 mod signals;
+mod sources;
 mod stacks;
 mod support;
 mod terminal;

@@ -135,3 +135,16 @@ fn capabilities_are_what_the_cluster_serves_and_a_charts_own_types_cause_no_revi
     desk.assert_chart_is_settled("");
     assert_eq!(desk.state(), "true false false ");
 }
+
+#[test]
+fn a_chart_sees_what_others_have_changed_since_its_install() {
+    let desk = Desk::new("rotated");
+    let password = "password: {{ dig `data` `password` `Zmlyc3Q=` (lookup `v1` `Secret` .Release.Namespace `db`) | b64dec }}";
+    desk.chart(&secret("db", password));
+    desk.apply_chart("").exits(0);
+    desk.assert_chart_is_settled("");
+    desk.kubectl(r#"patch secret db -p {"stringData":{"password":"rotated"}}"#);
+    desk.apply_chart("").exits(0);
+    desk.assert_chart_is_settled("");
+    assert_eq!(desk.secret_value("db", "password"), "rotated");
+}

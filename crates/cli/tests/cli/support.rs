@@ -156,6 +156,9 @@ impl Desk {
         {
             command.env_remove(name);
         }
+        // The user's own keys, logins and cache play no part.
+        let own = ["XDG_CONFIG_HOME", "DOCKER_CONFIG", "STRONGBOX_HOME", "MOORLINE_CACHE"];
+        command.envs(own.map(|name| (name, self.path(".own").join(name))));
         command.env("MOORLINE_SANDBOX_DIR", self.path(".sandbox")).env("TERM", "xterm");
         command
     }
@@ -238,9 +241,15 @@ impl Desk {
     /// Runs `helm upgrade --install` on the chart, for the release `NS`.
     #[track_caller]
     pub(crate) fn helm(&self, flags: &str) {
-        let mut command = self.program(testing::program(Program::Helm4));
-        command.env("HOME", self.path(".home")).args(["upgrade", "--install", self.name(), "chart"]);
-        self.spawn(command.args(flags.split_whitespace())).finish().exits(0);
+        self.tool(testing::program(Program::Helm4), &format!("upgrade --install NS chart {flags}"));
+    }
+
+    /// Runs another program, and gives what it prints.
+    #[track_caller]
+    pub(crate) fn tool(&self, program: impl AsRef<Path>, line: &str) -> String {
+        let mut command = self.program(program);
+        command.env("HOME", self.path(".home")).env("SSL_CERT_FILE", self.path("ca.crt"));
+        self.spawn(command.args(fill(line, self.name()).split_whitespace())).finish().exits(0).out
     }
 
     /// Runs kubectl as the administrator, and gives what it prints.

@@ -7,10 +7,13 @@ mod compatibility;
 mod identity;
 mod limits;
 mod project;
+#[path = "../../../fetch/tests/fixtures/registry.rs"]
+mod registry;
 mod replicas;
 mod rig;
 mod safety;
 mod scheduling;
+mod sources;
 mod ssh;
 mod waybills;
 mod web;

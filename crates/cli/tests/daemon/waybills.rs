@@ -150,13 +150,14 @@ async fn each_field_of_the_spec_takes_effect_or_is_refused_by_name() {
     daemon.reaches(manual.name(), "ready").await;
     assert_eq!(waybill(&manual)["status"]["lastRun"]["type"], "Forced run");
 
-    assert!(daemon.failure(faulty.name()).await.contains("strongboxKeyringSecretRef"));
+    assert!(daemon.failure(faulty.name()).await.contains("/keyring"));
     assert!(daemon.app(faulty.name()).await["events"].to_string().contains("WaybillRunRequestFailed"));
     let run = waybill(&faulty)["status"]["lastRun"].clone();
     assert!(run["success"] == false && run["command"] == "" && run["started"] == run["finished"]);
     manual.kubectl("create secret generic kube-applier-git-ssh --from-literal=key_a=key");
     let foreign = json!({"name": "kube-applier-git-ssh", "namespace": manual.name()});
     for (spec, expected) in [
+        (json!({"strongboxKeyringSecretRef": foreign}), "the strongbox Secret"),
         (json!({"strongboxKeyringSecretRef": null, "gitSSHSecretRef": foreign}), "allowed-namespaces"),
         (json!({"gitSSHSecretRef": null, "repositoryPath": "absent"}), "no directory absent"),
         (json!({"delegateServiceAccountSecretRef": "other"}), "cannot read Secret"),
@@ -165,6 +166,24 @@ async fn each_field_of_the_spec_takes_effect_or_is_refused_by_name() {
         daemon.until(faulty.name(), expected, |app| app["problems"].to_string().contains(expected)).await;
     }
     assert_eq!(faulty.value("a").await, None);
+
+    // OpenSSL's AES-SIV has sealed this file.
+    let (sealed, key) =
+        (include_str!("../../../decrypt/tests/fixtures/strongbox.yaml"), Vec::from_iter(0..32));
+    let keyring = json!({".strongbox_keyring": json!({"keyentries": [{"key": data_encoding::BASE64.encode(&key)}]}).to_string()});
+    let metadata = json!({"name": "keyring", "annotations": {"kube-applier.io/allowed-namespaces": "dr*"}});
+    manual.kubectl_apply(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keyring})
+            .to_string(),
+    );
+    repository.write(&dry, "sealed.yaml", sealed).commit();
+    assert!(daemon.failure(dry.name()).await.contains("still encrypted by strongbox"));
+    set(
+        &dry,
+        json!({"dryRun": false, "strongboxKeyringSecretRef": {"name": "keyring", "namespace": manual.name()}}),
+    );
+    dry.gets("sealed", "hunter2").await;
+
     let escape = json!({"spec": {"repositoryPath": "a/../.."}});
     let patch = http::Request::patch(format!(
         "/apis/kube-applier.io/v1alpha1/namespaces/{}/waybills/main",

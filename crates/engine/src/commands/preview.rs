@@ -59,7 +59,7 @@ pub(crate) async fn run(
             events.push(Event::Applied { object: plan.items[index].id().clone(), action: *action });
         }
     }
-    let plan = Arc::new(plan.publish(scope.app, |index| actions.get(&index).copied()));
+    let plan = Arc::new(plan.publish(scope, |index| actions.get(&index).copied()));
     let remaining =
         plan.removals.iter().filter(|removal| purpose == Purpose::Delete && removal.fate == Fate::Hold);
     failures.extend(

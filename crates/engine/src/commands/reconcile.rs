@@ -33,7 +33,7 @@ pub(super) async fn run(scope: Scope<'_>, purpose: Purpose, objects: Vec<Object>
             input.recall_delete_hooks(scope, &inventory).await?;
         }
         let plan = planning::plan(scope, purpose, &input, &inventory).await?;
-        let published = Arc::new(plan.publish(app, |_| None));
+        let published = Arc::new(plan.publish(scope, |_| None));
         session.emit(Event::Planned(Arc::clone(&published)));
         if !plan.refusals.is_empty() {
             return Err(Error::Refused(plan.refusals.clone()));

@@ -44,6 +44,7 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
     let step = |id: &ObjectId| Step::without_origin(id, Action::Unchanged);
     session.emit(Event::Planned(Arc::new(Plan {
         app: app.clone(),
+        sources: Vec::new(),
         steps: ids.iter().copied().map(step).collect(),
         hooks: hooks.iter().map(|(id, _)| step(id)).collect(),
         removals: Vec::new(),

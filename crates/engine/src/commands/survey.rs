@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use moorline_manifest::{GroupKind, Object, ObjectId, hook::is_only_for_deletion};
-use moorline_plan::{App, Desired, Hook, Member, Tool};
+use moorline_plan::{Action, App, Desired, Hook, Live, Member, Need, Phase, Tool};
 use serde_json::{Value, json};
 
 use crate::{
@@ -139,18 +139,46 @@ impl Survey {
     /// Whether a Secret among `objects` has another value than the app last gave it. No digest shows that.
     pub async fn has_new_secret_value(&self, objects: &[Object]) -> Result<bool, Error> {
         let secrets = objects.iter().filter(|object| object.id().is_secret());
-        let secrets: Vec<_> =
-            secrets.filter_map(|secret| self.desired(secret, &self.home(secret.id()))).collect();
-        let resource = Resource::secrets();
-        let sought: Vec<_> = secrets
-            .iter()
-            .map(|secret| Sought { id: secret.id(), resource: &resource, is_member: true })
-            .collect();
-        let reads = read(self.scope(), &sought, Detail::Whole).await.doing("read the app's Secrets")?;
-        // The run reports a Secret that cannot be read.
-        Ok(secrets.iter().any(|secret| {
-            matches!(reads.get(secret.id()), Some(Ok(Some(live))) if secret.has_new_secret_value(&self.app, live))
-        }))
+        let secrets = secrets.filter_map(|secret| self.desired(secret, &self.home(secret.id())));
+        // No upgrade would ever write the value of another hook.
+        let upgrades = [Phase::PreUpgrade, Phase::PostUpgrade, Phase::PreSync, Phase::Sync, Phase::PostSync];
+        let is_written = |hook: &Hook| hook.phases().iter().any(|phase| upgrades.contains(phase));
+        let (secrets, resource) =
+            (secrets.filter(|secret| secret.hook().is_none_or(is_written)), Arc::new(Resource::secrets()));
+        let secrets = Vec::from_iter(secrets.map(|secret| (secret, Arc::clone(&resource))));
+        self.any_live(&secrets, |secret, live| secret.has_new_secret_value(&self.app, live)).await
+    }
+
+    /// Whether someone else has changed any of these members since it was applied.
+    pub async fn has_drifted(&self, past: &Past, objects: &[&Object]) -> Result<bool, Error> {
+        let mut members = Vec::new();
+        for object in objects {
+            let desired = self.member(past, object.id()).and_then(|(id, _)| self.desired(object, id));
+            let resource = self.resource(object.api_version(), &object.id().kind).await;
+            members.extend(
+                desired.filter(|it| it.hook().is_none()).zip(resource.doing("discover the cluster's types")?),
+            );
+        }
+        let is_changed = |desired: &Desired, live: &Live| {
+            Need::of(&self.app, desired, past.members.get(desired.id()), Some(live)).action == Action::Update
+        };
+        self.any_live(&members, is_changed).await
+    }
+
+    /// The run reports an object that cannot be read.
+    async fn any_live(
+        &self,
+        objects: &[(Desired, Arc<Resource>)],
+        holds: impl Fn(&Desired, &Live) -> bool,
+    ) -> Result<bool, Error> {
+        let sought =
+            objects.iter().map(|(desired, resource)| Sought { id: desired.id(), resource, is_member: true });
+        let reads = read(self.scope(), &Vec::from_iter(sought), Detail::Whole)
+            .await
+            .doing("read the app's objects")?;
+        Ok(objects.iter().any(
+            |(desired, _)| matches!(reads.get(desired.id()), Some(Ok(Some(live))) if holds(desired, live)),
+        ))
     }
 
     /// Whether the object is a member.

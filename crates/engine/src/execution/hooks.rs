@@ -25,6 +25,15 @@ struct Started {
     is_written: bool,
 }
 
+/// What an object that already has a hook's name means for this phase.
+enum Standing {
+    /// An interrupted run of the same change has started it, so it counts.
+    Ours,
+    /// The same hook is at work for another change. It must not be cut off, but it says nothing of this one.
+    Running,
+    Outdated,
+}
+
 impl Stage<'_> {
     pub(super) async fn run_phase(self, HookPhase { phase, hooks }: &HookPhase) {
         if self.run_hooks(*phase, hooks).await {
@@ -140,8 +149,18 @@ impl Stage<'_> {
         let mut turn = self.turns.take().await;
         let mut seen = None;
         if let Some(earlier) = writer.examine().await? {
-            if self.is_under_way_or_done(writer, &earlier, &occasion) {
-                return Ok(Started { index, live: earlier.live, is_written: false });
+            let found = Started { index, live: Arc::clone(&earlier.live), is_written: false };
+            match self.standing(writer, &earlier, &occasion) {
+                Standing::Ours => return Ok(found),
+                Standing::Outdated => {}
+                Standing::Running => {
+                    drop(turn);
+                    let end = self.finish(&found).await;
+                    if self.scope.session.has_ended() || matches!(end, Err(Err(_))) {
+                        return Ok(found);
+                    }
+                    turn = self.turns.take().await;
+                }
             }
             let is_replaceable = is_replaceable(writer, &earlier.live);
             if !(kinds::runs_once(desired.id()) || is_replaceable && self.is_made_anew(&desired)) {
@@ -166,25 +185,26 @@ impl Stage<'_> {
         self.scope.options.prune && !is_precious && desired.hook().is_some_and(Hook::is_made_anew)
     }
 
-    fn is_under_way_or_done(
-        self,
-        writer: Writer<'_>,
-        Examined { object, live }: &Examined,
-        now: &Occasion,
-    ) -> bool {
-        let Some(then) = Occasion::of(live).filter(|then| then.hooks == now.hooks) else { return false };
+    fn standing(self, writer: Writer<'_>, Examined { object, live }: &Examined, now: &Occasion) -> Standing {
+        let is_same =
+            |then: &Occasion| then == now || then.hooks == now.hooks && !self.plan.hooks.has_new_secret;
+        let Some(then) = Occasion::of(live).filter(is_same) else { return Standing::Outdated };
         if live.is_terminating()
             || Owner::rival(self.scope.app, live).is_some()
             || !is_awaited(writer.desired)
         {
-            return false;
+            return Standing::Outdated;
         }
         let readiness = match writer.id().type_parts() {
             ("", "Pod") => end_of_pod(object).unwrap_or(Readiness::Pending(String::new())),
             _ => self.scope.options.rules.judge(object),
         };
-        readiness.is_pending() && writer.desired.hook().is_some_and(Hook::is_made_anew)
-            || readiness == Readiness::Ready && then == *now
+        let is_running = readiness.is_pending() && writer.desired.hook().is_some_and(Hook::is_made_anew);
+        match then == *now {
+            true if is_running || readiness == Readiness::Ready => Standing::Ours,
+            false if is_running => Standing::Running,
+            _ => Standing::Outdated,
+        }
     }
 
     async fn finish(

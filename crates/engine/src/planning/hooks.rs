@@ -20,6 +20,8 @@ pub(crate) struct Hooks {
     pub(crate) rollout: Option<Rollout>,
     /// Argo CD's hooks are among those of that attempt, so it ends only when the objects are ready.
     pub(crate) outlasts_wait: bool,
+    /// A hook that is a Secret gets another value, which no digest shows.
+    pub(crate) has_new_secret: bool,
 }
 
 /// The hooks of one phase, by index and in their order.
@@ -94,13 +96,16 @@ impl Draft {
         let has_new_secret_value = |item: &Item| {
             item.live.as_ref().is_some_and(|live| item.desired.has_new_secret_value(scope.app, live))
         };
+        let mut due = self.hooks.phases.iter().flat_map(|phase| &phase.hooks);
+        self.hooks.has_new_secret = due.any(|index| has_new_secret_value(&self.items[*index]));
         let is_interrupted = |earlier: &&Rollout| {
             state.hooks.is_none()
                 && earlier.failed.is_none()
                 && !earlier.undone
                 && Some(earlier.input) == self.hooks.rollout.as_ref().map(|rollout| rollout.input)
                 && state.release == options.charts.release
-                && !self.items.iter().any(has_new_secret_value)
+                && !self.hooks.has_new_secret
+                && !self.items.iter().any(|item| !item.is_hook() && has_new_secret_value(item))
         };
         if let Some(earlier) = state.rollout.as_ref().filter(is_interrupted) {
             let is_left =

@@ -4,14 +4,14 @@ use std::{collections::HashSet, ops::Deref};
 
 use moorline_manifest::ObjectId;
 use moorline_plan::{
-    Action, App, Desired, Digest, Members, Phase,
+    Action, Desired, Digest, Members, Phase,
     guard::{Fate, Refusal},
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{Departure, Item, hooks::Hooks};
-use crate::{Plan, Step, record::inventory::Keeping};
+use crate::{Plan, Step, cluster::Scope, record::inventory::Keeping};
 
 /// What a run is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -136,7 +136,7 @@ impl Draft {
     }
 
     /// The plan as callers see it. A preview may know an object's action better, from its dry run.
-    pub(crate) fn publish(&self, app: &App, better_known: impl Fn(usize) -> Option<Action>) -> Plan {
+    pub(crate) fn publish(&self, scope: Scope<'_>, better_known: impl Fn(usize) -> Option<Action>) -> Plan {
         let step = |index: usize| {
             let item = &self.items[index];
             let action = better_known(index).unwrap_or(item.need.action);
@@ -149,7 +149,8 @@ impl Draft {
         };
         let is_shown = |index: &usize| !self.items[*index].is_hook() && !self.items[*index].is_left_out();
         Plan {
-            app: app.clone(),
+            app: scope.app.clone(),
+            sources: scope.options.sources.clone(),
             steps: (0..self.items.len()).filter(is_shown).map(step).collect(),
             hooks: self
                 .hooks_of(|phase| phase != Phase::SyncFail)

@@ -71,7 +71,7 @@ pub struct Charts {
     pub is_new: Option<bool>,
     /// What the charts have to say to their user after a change.
     pub notes: String,
-    /// The `data` of the Secrets that they have read. No event shows these values, wherever they are now.
+    /// The `data` of the Secrets that they have read, and in the same form all that was decrypted. No event shows these values, wherever they are now.
     pub secrets: Vec<Value>,
     based_on: Option<Result<Version, Error>>,
 }

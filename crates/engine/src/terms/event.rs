@@ -105,6 +105,9 @@ impl Event {
 pub struct Plan {
     /// The app.
     pub app: App,
+    /// What the input's remote sources have turned out to be.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<moorline_manifest::Pin>,
     /// Every object of the input but hooks, in its order. For a status, every member.
     pub steps: Vec<Step>,
     /// The hooks that are run if all goes well, in their order. For a status, those of the last change.

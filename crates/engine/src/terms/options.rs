@@ -44,6 +44,8 @@ pub struct Options {
     pub validation: Validation,
     /// Where schemas are kept between processes.
     pub cache_dir: Option<PathBuf>,
+    /// What the input's remote sources have turned out to be, for the plan to say.
+    pub sources: Vec<moorline_manifest::Pin>,
     /// Other tools' records to start from.
     pub imports: Vec<Import>,
     /// Runs the hooks that are due. Without it they are passed over, and no later run makes up for them.
@@ -86,6 +88,7 @@ impl Default for Options {
             recheck: Recheck::default(),
             validation: Validation::default(),
             cache_dir: None,
+            sources: Vec::new(),
             imports: Vec::new(),
             hooks: true,
             left_out: Vec::new(),

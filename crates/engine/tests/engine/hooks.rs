@@ -206,3 +206,20 @@ async fn a_hook_that_is_still_running_is_awaited_and_neither_deleted_nor_doubled
     assert_eq!(rig.applied(), ["migrate", "a"]);
     assert_eq!(rig.get("jobs/migrate").await["metadata"]["uid"], started["metadata"]["uid"]);
 }
+
+#[tokio::test]
+async fn a_hook_that_runs_for_an_earlier_change_is_left_to_end_and_then_run_again() {
+    let rig = Rig::new("again").await;
+    let hook = job("smoke", "post-install,post-upgrade", "", "succeed, sandbox.moorline.dev/lifetime: 5s");
+    rig.apply(&config_maps("a=1")).await;
+    let first = rig.start(&(config_maps("a=2") + &hook), |_| {});
+    let started = eventually("the hook", async || rig.find("jobs/smoke").await).await;
+    let gate = rig.proxy.hold(|request| request.method == "DELETE" && request.path.ends_with("/smoke"));
+    let second = rig.start(&(config_maps("a=3") + &hook), |_| {});
+    gate.reached().await;
+    assert_eq!(rig.get("jobs/smoke").await["status"]["succeeded"], 1);
+    gate.open();
+    second.finish().await.into_result().unwrap();
+    assert!(matches!(first.finish().await.error, Some(Error::Superseded)));
+    assert_ne!(rig.get("jobs/smoke").await["metadata"]["uid"], started["metadata"]["uid"]);
+}

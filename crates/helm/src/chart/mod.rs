@@ -1,5 +1,6 @@
 //! From files to a chart with its subcharts.
 
+mod dependencies;
 mod files;
 mod ignore;
 mod metadata;
@@ -9,7 +10,7 @@ use std::{collections::BTreeMap, rc::Rc, sync::OnceLock};
 use moorline_gotemplate as gotemplate;
 use moorline_manifest::{Document, Findings, Object, Origin, Reader, decode, parallel};
 
-pub use self::{files::Files, ignore::Ignore};
+pub use self::{dependencies::Missing, files::Files, ignore::Ignore};
 pub(crate) use self::{
     files::{File, within},
     metadata::{Dependency, Metadata, is_in_range},
@@ -36,6 +37,8 @@ pub struct Chart {
     /// What templates see as `.Files`.
     pub(crate) files: Vec<File>,
     crds: OnceLock<Findings<Object>>,
+    /// `Chart.lock`, or that of Helm 2.
+    lock: Option<File>,
     pub(crate) subcharts: Vec<Chart>,
 }
 
@@ -100,6 +103,7 @@ impl Chart {
             templates,
             files: Vec::new(),
             crds: OnceLock::new(),
+            lock: None,
             subcharts,
         };
         let mut nested = BTreeMap::<String, Vec<File>>::new();
@@ -130,6 +134,9 @@ impl Chart {
 
     fn add(&mut self, file: File) {
         let origin = within(&self.origin, &file.path);
+        if file.path == "Chart.lock" || file.path == "requirements.lock" && self.lock.is_none() {
+            self.lock = Some(File { path: file.path.clone(), content: file.content.clone() });
+        }
         match file.path.as_str() {
             Self::FILE_NAME | "Chart.lock" | "values.yaml" => {}
             "requirements.yaml" | "requirements.lock" if self.metadata.api_version != "v1" => {}

@@ -2,11 +2,9 @@
 
 mod order;
 mod scalar;
-mod style;
 
 use moorline_gotemplate::{Error, Meter, Result, Text, Value, json, shortest_float, unicode};
-
-use self::style::Quoting;
+use moorline_manifest::go_yaml::{Quoting, is_break};
 
 /// A longer key is written after a `?`.
 const MAX_SIMPLE_KEY: usize = 128;
@@ -105,7 +103,7 @@ impl Writer<'_> {
     fn entries(&mut self, entries: &[(Text, Value)], indent: usize) -> Result<()> {
         self.meter.descend(|| {
             for (key, value) in entries {
-                if key.len() <= MAX_SIMPLE_KEY && !unicode::lossy(key).contains(style::is_break) {
+                if key.len() <= MAX_SIMPLE_KEY && !unicode::lossy(key).contains(is_break) {
                     self.indent(indent);
                     self.string(key, indent + 2, true)?;
                     self.put(":");
@@ -143,7 +141,7 @@ impl Writer<'_> {
             _ => {}
         }
         let folds = self.style == Style::Usual && !is_key;
-        match Quoting::of(&text, self.style) {
+        match Quoting::of(&text, self.style == Style::Pretty) {
             Quoting::Literal => self.literal(&text, indent),
             quoting => self.flowing(&text, quoting, indent, folds),
         }

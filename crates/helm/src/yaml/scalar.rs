@@ -1,9 +1,8 @@
 //! Writing a string in the style that was chosen for it.
 
-use super::{
-    Writer,
-    style::{Quoting, is_break, is_printable},
-};
+use moorline_manifest::go_yaml::{Quoting, escape, is_break, is_printable};
+
+use super::{Style, Writer};
 
 /// A line is folded at the first space past this column.
 const WIDTH: usize = 80;
@@ -25,7 +24,7 @@ impl Writer<'_> {
             let is_escaped = escapes_all
                 || matches!(character, '"' | '\\' | '\t')
                 || is_break(character)
-                || !is_printable(character, self.style);
+                || !is_printable(character, self.style == Style::Pretty);
             let may_fold = folds && previous != ' ' && self.column > WIDTH && !rest.is_empty();
             match (quoting, character) {
                 (Quoting::Double, _) if is_escaped => self.put(&escape(character)),
@@ -68,17 +67,5 @@ impl Writer<'_> {
             }
             line[content.len()..].chars().for_each(|line_break| self.end_line(line_break));
         }
-    }
-}
-
-fn escape(character: char) -> String {
-    let mut short = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{a0}\u{2028}\u{2029}"
-        .chars()
-        .zip("0abtnvfre\"\\N_LP".chars());
-    match (short.find(|(known, _)| *known == character), u32::from(character)) {
-        (Some((_, letter)), _) => format!("\\{letter}"),
-        (None, code @ ..=0xff) => format!("\\x{code:02X}"),
-        (None, code @ ..=0xffff) => format!("\\u{code:04X}"),
-        (None, code) => format!("\\U{code:08X}"),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{
 use moorline_helm::{Chance, Chart, Major, Rendering, Request, Rolls};
 use moorline_manifest::{Object, Problem, parallel};
 
-use super::{Failure, Job, lookups::View, source, version};
+use super::{Failure, Job, lookups::View, source, values, version};
 use crate::{
     Capabilities, Revision,
     made_up::{self, Cast, Memory},
@@ -74,8 +74,7 @@ fn agree(three: &Outcome, four: &Outcome) -> bool {
 
 impl Job {
     pub(super) fn load(&self) -> Result<Arc<Chart>, Failure> {
-        let load = || Ok(Arc::new(Chart::load(source::files(&self.context, &self.path)?)?));
-        self.context.bases.chart(&self.path, self.context.root(), load)
+        self.chart.get_or_init(|| source::load(&self.context, &self.path)).clone()
     }
 
     /// As for `helm template`, with no release named yet.
@@ -86,7 +85,7 @@ impl Job {
         request.api_versions =
             self.capabilities.iter().flat_map(|cluster| cluster.api_versions.clone()).collect();
         // An app that the daemon has been applying must not stop because its schema is now read.
-        request.is_schema_advisory = self.context.root().is_some();
+        request.is_schema_advisory = self.context.home().root().is_some();
         request.timeout = self.context.options.timeout;
         request
     }
@@ -154,6 +153,7 @@ impl Renderer {
 
         let Built { objects, remarks, .. } = &mut built;
         view.remark(&objects.items, remarks);
+        remarks.notes = values::without_those_in_secrets(&remarks.notes, &self.job.values, &objects.items);
         objects.notices.extend(
             view.warnings().into_iter().map(|warning| Problem::new(context.origin(&self.job.path), warning)),
         );

@@ -2,7 +2,7 @@
 
 use std::{
     cell::RefCell,
-    sync::{Arc, atomic::AtomicBool},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
 };
 
 use moorline_helm::{MadeUp, Major, Rolls, Values};
@@ -30,8 +30,12 @@ impl Inflater {
             return Err(fault.into());
         }
         let job = Job {
-            context: Arc::clone(&self.context),
-            path: chart.directory.clone(),
+            context: match &chart.remote_parent {
+                Some(name) => self.context.within(&chart.path.with_file_name(""), name),
+                None => Arc::clone(&self.context),
+            },
+            path: chart.path.clone(),
+            chart: OnceLock::new(),
             values: chart.values.iter().cloned().map(Values::File).collect(),
             patches: Vec::new(),
             capabilities: None,

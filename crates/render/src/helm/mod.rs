@@ -14,7 +14,7 @@ mod version;
 use std::{
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -24,7 +24,10 @@ use moorline_kustomize::GivenPatch;
 use moorline_manifest::{Findings, Object, Problem, Problems, Reader};
 use serde_json::Value;
 
-pub(crate) use self::inflate::Inflater;
+pub(crate) use self::{
+    inflate::Inflater,
+    source::{fetch_dependencies, own_values},
+};
 use crate::{
     Capabilities, Revision,
     context::Context,
@@ -65,6 +68,7 @@ pub(crate) struct Job {
     values: Vec<helm::Values>,
     patches: Vec<GivenPatch>,
     capabilities: Option<Capabilities>,
+    chart: OnceLock<Result<Arc<helm::Chart>, Failure>>,
     was_rendered: AtomicBool,
 }
 
@@ -75,8 +79,16 @@ impl Job {
         capabilities: Option<Capabilities>,
     ) -> Result<Self, Problems> {
         context.record(&path);
-        let (values, patches) = (values::read(&context)?, patches::read(&context)?);
-        Ok(Self { context, path, values, patches, capabilities, was_rendered: AtomicBool::new(false) })
+        let (values, patches) = (values::read(context.home())?, patches::read(context.home())?);
+        Ok(Self {
+            context,
+            path,
+            values,
+            patches,
+            capabilities,
+            chart: OnceLock::new(),
+            was_rendered: AtomicBool::new(false),
+        })
     }
 
     pub(crate) async fn render(self: &Arc<Self>, revision: &Revision) -> Built {

@@ -90,6 +90,10 @@ struct Staged {
 impl Staged {
     fn new(job: Arc<Job>, revision: &Revision) -> Result<Self, Problems> {
         let files = source::files(&job.context, &job.path).map_err(|failure| failure.problems)?;
+        if job.context.decryptor.has_opened_any() {
+            let message = "the helm program would need what was decrypted on disk; only moorline's own renderer does without";
+            return Err(job.context.problem(&job.path, message).into());
+        }
         let sees_cluster = job.context.live.is_some() && !revision.is_blind;
         for (word, matters) in [("lookup", sees_cluster), (r"Release\.Revision", revision.number > 1)] {
             if matters && mentions(&files, word, MAX_NESTING) {

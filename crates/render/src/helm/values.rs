@@ -4,8 +4,10 @@
 
 use std::path::Path;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use moorline_decrypt::Plain;
 use moorline_helm::{self as helm, Set};
-use moorline_manifest::{Document, Findings, Origin, Problem, Problems};
+use moorline_manifest::{Document, Findings, Object, Origin, Problem, Problems};
 use serde_json::Value;
 
 use crate::{Values, context::Context, encrypted::Encrypted, mask::Mask};
@@ -35,7 +37,7 @@ pub(super) fn read(context: &Context) -> Result<Vec<helm::Values>, Problems> {
             Values::SetString(pairs) => set(Set::Text, pairs),
             Values::SetJson(pairs) => set(Set::Json, pairs),
             Values::SetLiteral(pair) => set(Set::Literal, pair),
-            Values::SetFile(key, path) => match context.read_input(path).1 {
+            Values::SetFile(key, path) => match read_printed(context, path) {
                 Ok(text) => set(Set::File, &format!("{key}={text}")),
                 Err(problem) => found.absorb(problem.into()),
             },
@@ -43,6 +45,12 @@ pub(super) fn read(context: &Context) -> Result<Vec<helm::Values>, Problems> {
         found.items.extend(read);
     }
     found.into_result()
+}
+
+fn read_printed(context: &Context, path: &Path) -> Result<String, Problem> {
+    let path = context.resolve(path);
+    context.record(&path);
+    context.read_as(&path, Plain::printed)
 }
 
 fn documents(context: &Context, path: &Path) -> Findings<Document> {
@@ -76,6 +84,22 @@ pub(super) fn hide(all: &[helm::Values], mask: &mut Mask<'_>) {
             _ => {}
         }
     }
+}
+
+/// `text` without the given values that are a part of some Secret's, as a password is of a URL.
+pub(super) fn without_those_in_secrets(text: &str, all: &[helm::Values], objects: &[Object]) -> String {
+    let mut mask = Mask::over(text);
+    hide(all, &mut mask);
+    let secrets = || objects.iter().filter(|object| object.id().is_secret()).map(Object::value);
+    let holds = |value: &str| {
+        let fields = secrets().flat_map(|it| [&it["data"], &it["stringData"]]).filter_map(Value::as_object);
+        fields.flat_map(|fields| fields.values().filter_map(Value::as_str)).any(|stored| {
+            let decoded = BASE64_STANDARD.decode(stored).unwrap_or_default();
+            stored.contains(value) || String::from_utf8_lossy(&decoded).contains(value)
+        })
+    };
+    mask.spare(|value| !holds(value));
+    mask.finish()
 }
 
 /// Whatever JSON starts the argument, or follows one of its `=`.

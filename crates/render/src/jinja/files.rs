@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use minijinja::Error;
@@ -12,7 +13,7 @@ use super::{
     MAX_FILE_BYTES,
     error::{file_limit, invalid},
 };
-use crate::encrypted;
+use crate::{decryptor::Decryptor, encrypted};
 
 /// What a template may read besides its variables.
 #[derive(Clone, Debug, Default)]
@@ -28,10 +29,11 @@ pub enum Reach {
 pub(super) struct Files {
     search_path: Vec<PathBuf>,
     root: Option<PathBuf>,
+    decryptor: Option<Arc<Decryptor>>,
 }
 
 impl Files {
-    pub(super) fn new(template: &Path, reach: &Reach) -> Self {
+    pub(super) fn new(template: &Path, reach: &Reach, decryptor: Option<Arc<Decryptor>>) -> Self {
         let directory = template.parent().unwrap_or(Path::new("")).to_owned();
         // A role, or a playbook's directory, is the parent of `templates`.
         let absolute = std::path::absolute(template).unwrap_or_default();
@@ -43,7 +45,7 @@ impl Files {
             Reach::Anywhere => None,
             Reach::Within(root) => Some(root.canonicalize().unwrap_or_else(|_| root.clone())),
         };
-        Self { search_path: role.into_iter().chain([directory]).collect(), root }
+        Self { search_path: role.into_iter().chain([directory]).collect(), root, decryptor }
     }
 
     pub(super) fn is_confined(&self) -> bool {
@@ -78,6 +80,10 @@ impl Files {
             return Err(invalid(file_limit(origin.file())));
         }
         let bytes = std::fs::read(&path).map_err(unreadable)?;
+        let plain = self.decryptor.as_ref().map_or(Ok(None), |decryptor| decryptor.open(&origin, &bytes));
+        let bytes = plain
+            .map_err(|problem| invalid(problem.to_string()))?
+            .map_or(bytes, |plain| plain.printed().into());
         // Ansible would decrypt a vault here, so a template that comes from it expects the plain text.
         encrypted::check_header(&bytes).map_err(|refusal| invalid(format!("{origin} {refusal}")))?;
         let text = read_text(&bytes[..], &origin).map_err(|problem| invalid(problem.to_string()))?;

@@ -22,7 +22,7 @@ mod tests;
 mod tokens;
 mod yaml;
 
-use std::{ffi::OsStr, path::Path};
+use std::{ffi::OsStr, path::Path, sync::Arc};
 
 use minijinja::OutputSpanKind;
 use moorline_manifest::{Origin, Problem};
@@ -30,7 +30,7 @@ use regex::Regex;
 
 pub use files::Reach;
 
-use crate::{Variables, lines::Mapped, mask::Mask};
+use crate::{Variables, decryptor::Decryptor, lines::Mapped, mask::Mask};
 use session::Session;
 
 /// Work that one template may do: a unit pays for one instruction, or for 64 bytes of data.
@@ -51,7 +51,7 @@ pub fn render_template(
     reach: &Reach,
 ) -> Result<String, Problem> {
     let origin = Origin::new(path.display().to_string());
-    render(source, path, &origin, variables, reach).map(Mapped::into_text)
+    render(source, path, &origin, variables, reach, None).map(Mapped::into_text)
 }
 
 /// Renders a template, and records which of its lines made each line of the result.
@@ -61,9 +61,10 @@ pub(crate) fn render(
     origin: &Origin,
     variables: &Variables,
     reach: &Reach,
+    decryptor: Option<&Arc<Decryptor>>,
 ) -> Result<Mapped, Problem> {
     let work = || {
-        let session = Session::new(variables.clone(), files::Files::new(path, reach));
+        let session = Session::new(variables.clone(), files::Files::new(path, reach, decryptor.cloned()));
         render_in(&session, source, origin).map_err(|error| without_values(&error, source, variables, reach))
     };
     std::thread::scope(|scope| {

@@ -108,7 +108,7 @@ fn lookups_and_filters_with_side_effects_are_refused_by_name() {
 fn each_line_of_the_output_knows_its_line_in_the_template() {
     let source = "#jinja2: lstrip_blocks: True\na\n{% for p in ports %}\n  - {{ p }}\n{% endfor %}\n{{ 'x\\ny' }}\nz\n";
     let mapped =
-        render(source, Path::new("t.j2"), &Origin::new("t.j2"), &common(), &Reach::Anywhere).unwrap();
+        render(source, Path::new("t.j2"), &Origin::new("t.j2"), &common(), &Reach::Anywhere, None).unwrap();
     assert_eq!(mapped.text(), "a\n  - 80\n  - 443\nx\ny\nz\n");
     assert_eq!((1..=6).map(|line| mapped.source_line(line)).collect::<Vec<_>>(), [2, 4, 4, 6, 6, 7]);
     assert_fails(

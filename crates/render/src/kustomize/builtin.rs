@@ -7,21 +7,21 @@ use std::{
     time::Instant,
 };
 
+use moorline_fetch::net::Wanted;
 use moorline_helm::Rolls;
-use moorline_kustomize::{Chart, Error, Host, Repository};
-use moorline_manifest::{Document, Findings, Problem, Problems};
+use moorline_kustomize::{Chart, Decrypted, Error, Host, Pulled, Repository};
+use moorline_manifest::{Document, Findings, Origin, Problem, Problems};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     context::Context,
     encrypted,
-    helm::Inflater,
+    helm::{self, Inflater},
     made_up::{self, Cast, Memory},
     pipeline::{Built, blocking},
+    remote::{CANCELLED, Tree, git},
 };
-
-const CANCELLED: &str = "the render was cancelled";
 
 pub(super) enum Failure {
     OfBuild(Error),
@@ -51,7 +51,7 @@ pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Bu
     let fetch = async {
         while let Some((repository, reply)) = inbox.recv().await {
             // Nobody listens only if the builder has panicked, which the join passes on.
-            let _ = reply.send(context.checkouts.get(context, &repository).await);
+            let _ = reply.send(git::check_out(context, &repository).await);
         }
     };
     tokio::join!(build, fetch).0
@@ -62,7 +62,7 @@ type Request = (Repository, oneshot::Sender<Result<PathBuf, String>>);
 struct Bounds {
     context: Arc<Context>,
     requests: mpsc::UnboundedSender<Request>,
-    /// Moves on by the time spent waiting for git, which has a limit of its own.
+    /// Moves on by the time spent waiting for a fetch or a program, which have limits of their own.
     started: Cell<Instant>,
     inflater: Inflater,
     /// Why a chart gave no objects, with the files and lines that a host cannot pass on.
@@ -73,6 +73,16 @@ impl Bounds {
     fn new(context: &Arc<Context>, requests: mpsc::UnboundedSender<Request>, rolls: Rolls) -> Self {
         let (started, inflater) = (Instant::now().into(), Inflater::new(context, rolls));
         Self { context: Arc::clone(context), requests, started, inflater, chart_faults: Cell::default() }
+    }
+
+    fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (waiting, result) = (Instant::now(), wait());
+        self.started.update(|started| started + waiting.elapsed());
+        result
+    }
+
+    fn fetch(&self, wanted: &Wanted) -> Option<Result<Arc<Tree>, String>> {
+        self.context.options.fetcher.as_ref().map(|_| self.off_the_clock(|| self.context.fetch(wanted)))
     }
 
     fn build(self, directory: &Path) -> Result<Cast, Failure> {
@@ -92,6 +102,30 @@ impl Bounds {
 impl Host for Bounds {
     fn root(&self) -> Option<&Path> {
         self.context.root()
+    }
+
+    fn root_name(&self) -> &str {
+        self.context.root_name()
+    }
+
+    fn decrypt(&self, file: &Origin, content: &[u8]) -> Result<Option<Decrypted>, Problem> {
+        let plain = self.off_the_clock(|| self.context.decryptor.open(file, content))?;
+        Ok(plain.map(|plain| Decrypted { bytes: plain.printed().into(), in_place: plain.in_place().into() }))
+    }
+
+    fn download(&self, url: &str) -> Option<Result<Vec<u8>, String>> {
+        let tree = self.fetch(&Wanted::File(url.to_owned()))?;
+        Some(tree.and_then(|tree| {
+            std::fs::read(&tree.entry).map_err(|error| format!("cannot read {}: {error}", tree.name))
+        }))
+    }
+
+    fn pull(&self, repository: &str, name: &str, version: &str) -> Option<Result<Pulled, String>> {
+        let tree = self.fetch(&Wanted::chart(name, Some(repository), version)?)?;
+        Some(tree.map(|tree| {
+            let values = helm::own_values(&self.context.within(&tree.root, &tree.name), &tree.entry);
+            Pulled { path: tree.entry.clone(), name: tree.name.clone(), values }
+        }))
     }
 
     fn inspect(&self, content: &[u8]) -> Result<(), String> {
@@ -121,10 +155,7 @@ impl Host for Bounds {
 
     fn checkout(&self, repository: &Repository) -> Result<PathBuf, String> {
         let (reply, answer) = oneshot::channel();
-        let waiting = Instant::now();
         let asked = self.requests.send((repository.clone(), reply)).ok();
-        let answer = asked.and_then(|()| answer.blocking_recv().ok());
-        self.started.update(|started| started + waiting.elapsed());
-        answer.ok_or(CANCELLED)?
+        self.off_the_clock(|| asked.and_then(|()| answer.blocking_recv().ok())).ok_or(CANCELLED)?
     }
 }

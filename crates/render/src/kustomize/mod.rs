@@ -3,7 +3,6 @@
 mod builtin;
 mod program;
 mod references;
-mod remote;
 
 use std::{
     path::{Path, PathBuf},
@@ -15,7 +14,6 @@ use moorline_kustomize::{ErrorKind, without_credentials};
 use moorline_manifest::{Findings, Problem};
 
 use self::builtin::Failure;
-pub(crate) use self::remote::Checkouts;
 use crate::{
     context::Context,
     pipeline::{Built, blocking},

@@ -23,6 +23,7 @@ pub(super) async fn build(context: &Arc<Context>, directory: &Path) -> Result<Fi
     command.current_dir(directory).args([verb, "."]);
     let printed = program::run(context, command, &origin, without_credentials).await?;
 
+    context.decryptor.suspect();
     let reader = context.reader().map_lines(|_| None);
     let mut found = blocking(move || reader.objects(printed.text, &origin)).await;
     found.notices.extend(printed.warnings);

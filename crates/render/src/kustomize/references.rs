@@ -4,6 +4,7 @@
 //! any file from a URL. So a confined build starts only if all of these are known and allowed.
 
 use std::{
+    cell::Cell,
     collections::HashSet,
     path::{Path, PathBuf},
 };
@@ -35,7 +36,8 @@ const OPAQUE_KEYS: [&str; 3] = ["generators", "transformers", "validators"];
 
 /// Records the inputs of a build. If it is confined, also refuses what it may not read.
 pub(super) fn follow(context: &Context, top: &Path) -> Result<(), Problems> {
-    let mut search = Search { context, pending: vec![top.to_owned()], problems: Vec::new() };
+    let mut search =
+        Search { context, pending: vec![top.to_owned()], problems: Vec::new(), is_refused: Cell::new(false) };
     let mut seen = HashSet::new();
     while let Some(directory) = search.pending.pop() {
         if seen.insert(directory.canonicalize().unwrap_or_else(|_| directory.clone())) {
@@ -47,13 +49,15 @@ pub(super) fn follow(context: &Context, top: &Path) -> Result<(), Problems> {
     }
     context.record_unknown();
     // Where nothing is forbidden, the program has the last word on what is wrong.
-    if context.root().is_some() { Err(Problems(search.problems)) } else { Ok(()) }
+    if context.root().is_some() || search.is_refused.get() { Err(Problems(search.problems)) } else { Ok(()) }
 }
 
 struct Search<'a> {
     context: &'a Context,
     pending: Vec<PathBuf>,
     problems: Vec<Problem>,
+    /// Something is forbidden although the sources are trusted.
+    is_refused: Cell<bool>,
 }
 
 /// A kustomization, and the directory that its paths start from.
@@ -129,14 +133,21 @@ impl Search<'_> {
 
     fn remote(&self, url: &str) -> Result<(), String> {
         self.context.record_unknown();
+        if self.context.is_pinned_or_rerouted() {
+            self.is_refused.set(true);
+            return Err(
+                "the kustomize program would fetch this past the lock, the mirrors or --offline".into()
+            );
+        }
         let Some(confinement) = &self.context.options.confinement else { return Ok(()) };
-        confinement.check_remote(url)?;
-        match confinement.remote_hosts {
-            Some(_) => {
+        let host = confinement.check_remote(url)?;
+        let is_limited = self.context.options.fetcher.is_some() && !confinement.trusts_for_git(host);
+        match confinement.remote_hosts.is_some() || is_limited {
+            true => {
                 Err("the kustomize program cannot be kept to the allowed hosts, so it may not fetch this"
                     .into())
             }
-            None => Ok(()),
+            false => Ok(()),
         }
     }
 }

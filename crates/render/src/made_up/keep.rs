@@ -296,6 +296,8 @@ impl<'a> Keeping<'a> {
         let mut built = cast.into_built();
         let Built { objects, remarks, .. } = &mut built;
         objects.notices.extend(certificates::keep_together(&mut fields, &objects.items)?);
+        let has_plain_value =
+            fields.iter().flat_map(|field| &field.frame.spans).any(|span| span.kind == Kind::Random);
         for affected @ (index, key) in &self.affected {
             let own: Vec<_> =
                 fields.iter().filter(|field| field.object == *index && field.pointer != NAME).collect();
@@ -328,6 +330,18 @@ impl<'a> Keeping<'a> {
                 tell(&format!(
                     "has fields that are made up, which are set once and then kept: {}",
                     new.join(",")
+                ));
+            }
+            let is_remade = |field: &Field| {
+                let is_derived =
+                    |span: usize| field.frame.spans[span].kind == Kind::Derived && !field.is_checksum(span);
+                !field.is_new
+                    && (0..field.kept.len()).any(|span| field.kept[span].is_none() && is_derived(span))
+            };
+            if is_secret && !has_plain_value && !listed(is_remade).is_empty() {
+                let fields = listed(is_remade).join(",");
+                tell(&format!(
+                    "gets a new made-up value in {fields}, since the last one is hashed or encoded with what has changed"
                 ));
             }
             let spans = own.iter().filter(|_| is_secret).flat_map(|field| field.spans_in(&objects.items));

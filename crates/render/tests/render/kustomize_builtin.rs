@@ -166,5 +166,5 @@ fn helm_charts_are_inflated_as_by_kustomize_and_helm() {
         assert_eq!(ours, theirs, "{entry}");
     }
     tree.write("kustomization.yaml", "helmCharts: [{name: far, repo: 'https://charts.invalid'}]");
-    assert_has(&tree.errors(""), "kustomization.yaml:1: the chart is not in charts/far");
+    assert_has(&tree.errors(""), "kustomization.yaml:1: charts are not fetched here");
 }

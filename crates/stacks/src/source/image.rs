@@ -9,7 +9,10 @@ use std::{
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use moorline_engine::ApiError;
-use moorline_fetch::oci::{Image, Reference, RegistryAuth, credentials};
+use moorline_fetch::net::{
+    Cache, Http, Logins,
+    oci::{Image, Reference},
+};
 
 use super::{Location, SourceError, Templates, blocking};
 use crate::Definition;
@@ -46,11 +49,9 @@ pub struct Images {
 impl Images {
     /// With the user's cache directory, and Docker's configuration from `DOCKER_CONFIG` or the home directory.
     pub fn from_env() -> Self {
-        let docker = std::env::var_os("DOCKER_CONFIG").map(PathBuf::from);
-        let docker = docker.or_else(|| Some(dirs::home_dir()?.join(".docker")));
         Self {
-            cache_dir: dirs::cache_dir().map(|cache| cache.join("moorline/stacks")),
-            docker_config: docker.map(|directory| directory.join("config.json")),
+            cache_dir: Cache::of_user().directory().map(|cache| cache.join("stacks")),
+            docker_config: Logins::users_docker_config(),
             ..Self::default()
         }
     }
@@ -73,10 +74,11 @@ impl Images {
         if let Some(cached) = self.cached(reference.digest(), location).await {
             return Ok(cached);
         }
-        let auth = self.credentials(location, reference.registry(), secrets).await?;
+        let (logins, mut http) = (self.logins(location, secrets).await?, Http::default());
         let Patience { pull: limit, silence } = self.patience;
+        http.silence = silence;
         let pulling = async {
-            let image = Image::open(&reference, &auth, &self.insecure_registries, silence).await;
+            let image = Image::open(&http, &reference, &logins, &self.insecure_registries).await;
             let image = image.map_err(|error| location.failed_pull(error))?;
             match self.cached(Some(image.digest()), location).await {
                 Some(cached) => Ok(cached),
@@ -91,31 +93,24 @@ impl Images {
         tokio::time::timeout(limit, pulling).await.map_err(late)?
     }
 
-    async fn credentials(
-        &self,
-        location: &Location,
-        registry: &str,
-        secrets: Option<Api<Secret>>,
-    ) -> Result<RegistryAuth, SourceError> {
-        let unusable = |error| location.failed_pull(error);
-        if let Some(secrets) = secrets {
-            for name in &location.pull_secrets {
-                let unread = |cause| SourceError::Api {
-                    object: format!("the pull Secret {name}"),
-                    cause: ApiError::from(cause),
-                };
-                let secret = secrets.get(name).await.map_err(unread)?;
-                let value = |key: &str| Some(secret.data.as_ref()?.get(key)?.0.as_slice());
-                if let Some(auth) = credentials::from_pull_secret(name, value, registry).map_err(unusable)? {
-                    return Ok(auth);
-                }
-            }
+    async fn logins(&self, location: &Location, secrets: Option<Api<Secret>>) -> Result<Logins, SourceError> {
+        let mut logins = Logins::default();
+        self.docker_config.iter().for_each(|config| logins.add_docker_config(config.clone()));
+        let Some(secrets) = secrets else { return Ok(logins) };
+        for name in &location.pull_secrets {
+            let unread = |cause| SourceError::Api {
+                object: format!("the pull Secret {name}"),
+                cause: ApiError::from(cause),
+            };
+            let secret = match secrets.get(name).await {
+                // As for the kubelet, one that is missing does no harm while another has a login.
+                Err(_) if logins.has_secret() => continue,
+                secret => secret.map_err(unread)?,
+            };
+            let value = |key: &str| Some(secret.data.as_ref()?.get(key)?.0.as_slice());
+            logins.add_secret(name, value).map_err(|error| location.failed_pull(error))?;
         }
-        let Some(config) = &self.docker_config else { return Ok(RegistryAuth::Anonymous) };
-        Ok(credentials::from_docker(config, registry)
-            .await
-            .map_err(unusable)?
-            .unwrap_or(RegistryAuth::Anonymous))
+        Ok(logins)
     }
 
     fn cache_file(&self, digest: &str, location: &Location) -> Option<PathBuf> {

@@ -9,7 +9,7 @@ mod templates;
 use std::{io, path::PathBuf};
 
 use moorline_engine::ApiError;
-use moorline_fetch::oci;
+use moorline_fetch::net;
 use moorline_manifest::Problem;
 use serde::Deserialize;
 
@@ -63,15 +63,15 @@ impl Location {
     }
 
     /// With what the author of a stack can do about it.
-    fn failed_pull(&self, error: oci::Error) -> SourceError {
+    fn failed_pull(&self, error: net::Error) -> SourceError {
         let advice = match error {
-            oci::Error::Scratch(cause) => return SourceError::File { path: std::env::temp_dir(), cause },
-            oci::Error::Refused(_) => {
+            net::Error::Scratch(cause) => return SourceError::File { path: std::env::temp_dir(), cause },
+            net::Error::Refused(_) => {
                 "check the image's name, and the definition's imagePullSecrets or `docker login`"
             }
-            oci::Error::Untrusted(_) => "if its authority is private, name that certificate in SSL_CERT_FILE",
-            oci::Error::NoTls(ref registry) => &format!("to do without, add --insecure-registry {registry}"),
-            oci::Error::Silent(..) => "check the network, and try again",
+            net::Error::Untrusted(_) => "if its authority is private, name that certificate in SSL_CERT_FILE",
+            net::Error::NoTls(ref registry) => &format!("to do without, add --insecure-registry {registry}"),
+            net::Error::Silent(..) => "check the network, and try again",
             _ => return self.cannot_pull(error),
         };
         self.cannot_pull(format!("{error}; {advice}"))

@@ -3,7 +3,7 @@
 use std::io::BufReader;
 
 use flate2::bufread::MultiGzDecoder;
-use moorline_fetch::oci::{Image, size};
+use moorline_fetch::net::oci::Image;
 use serde::Deserialize;
 
 use super::{
@@ -61,10 +61,10 @@ impl Location {
 }
 
 fn check_sizes(image: &Image) -> Result<(), SourceError> {
-    if size(image.config()) > MAX_CONFIG_BYTES {
+    if image.config().size > MAX_CONFIG_BYTES {
         return Err(SourceError::over_bytes("the image's configuration", MAX_CONFIG_BYTES));
     }
-    if image.layers().iter().map(size).fold(0, u64::saturating_add) > MAX_IMAGE_BYTES {
+    if image.layers().iter().map(|layer| layer.size).fold(0, u64::saturating_add) > MAX_IMAGE_BYTES {
         return Err(SourceError::over_bytes("the image", MAX_IMAGE_BYTES));
     }
     Ok(())

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use moorline_app::{Goal, Launch, Rendered};
 use moorline_engine::{App, Cluster, DryRun, Event, Report};
 
-use super::{Job, Outcome, Stage, Verdict, is_pending, record::Recorder};
+use super::{Job, Outcome, Stage, Verdict, is_pending, record::Recorder, render};
 use crate::{
     layout::{PRUNE_WHITELIST, Policy, why_off},
     source::{Inputs, Snapshot},
@@ -105,7 +105,11 @@ impl Job {
             .await?;
             last_change = Some(snapshot.last_change(path).await.short().to_owned());
         }
-        let launch = self.launch(app.clone(), &policy.spec, &snapshot, keys.as_ref());
+        let mut options = render::options(runner, &snapshot, keys.as_ref());
+        if let Some(waybill) = self.target.waybill() {
+            waybill.add_strongbox_keys(runner.identities.connection.client(), &mut options.keys).await?;
+        }
+        let launch = self.launch(app.clone(), &policy.spec, &cluster, &snapshot, options);
         let rendered = self.render(&launch, snapshot, &cluster, recorder).await?;
         Ok(Prepared { app, launch, policy, cluster, rendered, last_change })
     }

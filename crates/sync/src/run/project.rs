@@ -87,7 +87,9 @@ impl Job {
             (&self.runner.settings, self.clusters(), project::Settings::default());
         let project =
             Project::load_untrusted(snapshot.root(), &self.target.path).map_err(|error| failed(&error))?;
-        (settings.options, settings.render) = (daemon.options(), render::options(daemon, snapshot, None));
+        (settings.options, settings.render) =
+            (daemon.options(), render::options(&self.runner, snapshot, None));
+        settings.secrets_from = Some(self.runner.identities.own.clone());
         let goal = if daemon.dry_run { Goal::Preview(DryRun::Server) } else { Goal::Apply };
         self.runner.metrics.rendered();
         let whole = async {

@@ -2,13 +2,17 @@
 
 use std::{collections::BTreeMap, env, ffi::OsString, sync::Arc};
 
-use moorline_app::{Defaults, Launch, Rendered, Spec};
+use moorline_app::{Defaults, Launch, Rendered, Spec, annotations::KEYS_SECRET};
 use moorline_engine::{App, Cluster, Reach};
+use moorline_fetch::{
+    Address,
+    net::{Cache, Fetcher, Hosts, Lock, Mirror},
+};
 use moorline_render::{self as render, Confinement};
 
-use super::{Job, Outcome, Stage, record::Recorder};
+use super::{Job, Outcome, Runner, Stage, record::Recorder};
 use crate::{
-    Settings,
+    Settings, Source,
     source::{Inputs, Snapshot, blocking},
     ssh,
     status::Fault,
@@ -19,17 +23,33 @@ use crate::{
 const PASSED_ON: [&str; 4] = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "SSH_AUTH_SOCK"];
 
 /// The options of every render. Remote bases are fetched with a team's own keys, or else with the daemon's.
-pub(super) fn options(settings: &Settings, snapshot: &Snapshot, keys: Option<&Keys>) -> render::Options {
-    let mut confinement = Confinement::new(snapshot.root());
+pub(super) fn options(runner: &Runner, snapshot: &Snapshot, keys: Option<&Keys>) -> render::Options {
+    let (settings, mut confinement) = (&runner.settings, Confinement::new(snapshot.root()));
     confinement.remote_hosts.clone_from(&settings.remote_hosts);
+    if let Source::Repository { url, .. } = &settings.source {
+        confinement.own_address = Some(Address::new(url));
+    }
     let mut options = render::Options::default();
-    options.confinement = Some(confinement);
-    options.timeout = settings.fetch_timeout;
+    (options.confinement, options.fetcher) = (Some(confinement), Some(fetcher(runner)));
+    options.keys = options.keys.advising(&format!("in the Secret that {KEYS_SECRET} or keysSecret names"));
+    (options.timeout, options.may_run_sops) = (settings.fetch_timeout, settings.may_run_sops);
     options.env = match keys {
         Some(keys) => keys.environment.iter().map(|(name, value)| (name.into(), value.into())).collect(),
         None => daemon_environment(settings),
     };
     options
+}
+
+/// It has no credentials: each app brings its own.
+fn fetcher(Runner { settings, work_dir, .. }: &Runner) -> Fetcher {
+    let (mut fetcher, mirrors) = (Fetcher::default(), settings.mirrors.iter().filter_map(Mirror::host));
+    fetcher.cache = Cache::new(work_dir.path().join("cache"));
+    fetcher.http.hosts = match &settings.remote_hosts {
+        Some(listed) => Hosts::Listed(mirrors.chain(listed.clone()).collect()),
+        None => Hosts::Public(mirrors.collect()),
+    };
+    fetcher.mirrors.clone_from(&settings.mirrors);
+    fetcher
 }
 
 fn daemon_environment(settings: &Settings) -> BTreeMap<OsString, OsString> {
@@ -39,10 +59,19 @@ fn daemon_environment(settings: &Settings) -> BTreeMap<OsString, OsString> {
 
 impl Job {
     /// The way to a run of a directory, whose app is confined to its namespace and to what has none.
-    pub(super) fn launch(&self, app: App, spec: &Spec, snapshot: &Snapshot, keys: Option<&Keys>) -> Launch {
+    pub(super) fn launch(
+        &self,
+        app: App,
+        spec: &Spec,
+        cluster: &Cluster,
+        snapshot: &Snapshot,
+        render: render::Options,
+    ) -> Launch {
         let (settings, mut spec, mut defaults) = (&self.runner.settings, spec.clone(), Defaults::default());
-        spec.paths = vec![snapshot.root().join(&self.target.path)];
-        (defaults.options, defaults.render) = (settings.options(), options(settings, snapshot, keys));
+        let directory = snapshot.root().join(&self.target.path);
+        (defaults.options, defaults.render, defaults.secrets_from) =
+            (settings.options(), render, Some(cluster.clone()));
+        (defaults.render.lock, spec.paths) = (Some(directory.join(Lock::FILE_NAME)), vec![directory]);
         (defaults.options.reach, defaults.options.recheck) = (Reach::NamespaceAndCluster, self.recheck());
         defaults.render.timeout = defaults.render.timeout.min(spec.timeout.unwrap_or(settings.run_timeout));
         Launch::new(app, &spec, defaults)

@@ -32,6 +32,8 @@ pub(super) struct PrivateClone {
     /// Trees that no snapshot uses. Moving one to a new commit writes only the files that differ.
     spare: Mutex<Vec<usize>>,
     checkouts: AtomicUsize,
+    /// The subject and the hash of the last commit that was made of plain files.
+    imported: Mutex<Option<(String, String)>>,
     _work_dir: Arc<WorkDir>,
 }
 
@@ -49,7 +51,14 @@ impl PrivateClone {
         let directory = work_dir.subdirectory("clone-").map_err(Error::io(work_dir.path()))?;
         git.write_config().map_err(Error::io(work_dir.path()))?;
         let checkouts = AtomicUsize::new(0);
-        let clone = Self { git, directory, spare: Mutex::default(), checkouts, _work_dir: work_dir };
+        let clone = Self {
+            git,
+            directory,
+            spare: Mutex::default(),
+            checkouts,
+            imported: Mutex::default(),
+            _work_dir: work_dir,
+        };
         // Manifests hold Secrets. This closes the directory, and so the trees in it, to other users.
         clone.local("init").args(["--quiet", "--bare", "--template=", "--shared=0600"]).run().await?;
         Ok(Arc::new(clone))
@@ -92,6 +101,36 @@ impl PrivateClone {
         self.resolve(FETCHED).await
     }
 
+    /// Commits the files of a directory. The same files and subject give the same hash in every replica.
+    pub(super) async fn import(&self, files: &Path, subject: String) -> Result<String, Error> {
+        let (index, attributes) =
+            (self.git_dir().join("import.index"), self.git_dir().join("info/attributes"));
+        let _ = fs::remove_file(&index);
+        // Each file stays byte for byte, whatever a .gitattributes among them says.
+        fs::create_dir_all(attributes.with_file_name(""))
+            .and_then(|()| fs::write(&attributes, "* -text -ident -filter -working-tree-encoding\n"))
+            .map_err(Error::io(&attributes))?;
+        let git = |command| {
+            self.local(command).env("GIT_WORK_TREE", files).env("GIT_INDEX_FILE", &index).within(files)
+        };
+        git("add").args(["--all", "--force"]).run().await?;
+        let tree = git("write-tree").run().await?;
+        let mut commit = git("commit-tree").args(["-m", &subject, tree.trim()]);
+        for role in ["AUTHOR", "COMMITTER"] {
+            for (field, value) in [("NAME", "registry"), ("EMAIL", ""), ("DATE", "@0 +0000")] {
+                commit = commit.env(&format!("GIT_{role}_{field}"), value);
+            }
+        }
+        let hash = commit.run().await?.trim().to_owned();
+        *self.imported.lock() = Some((subject, hash.clone()));
+        Ok(hash)
+    }
+
+    /// The hash of the last [import](Self::import), if it has this subject.
+    pub(super) fn imported(&self, subject: &str) -> Option<String> {
+        self.imported.lock().clone().filter(|(last, _)| last == subject).map(|(_, hash)| hash)
+    }
+
     async fn resolve(&self, reference: &str) -> Result<String, Error> {
         let hash =
             self.local("rev-parse").args(["--verify", &format!("{reference}^{{commit}}")]).run().await?;
@@ -129,7 +168,11 @@ impl PrivateClone {
         let mut fields = line.split('\0').map(str::trim);
         let mut next = || shorten(fields.next().unwrap_or_default().to_owned(), LONGEST_FIELD);
         let (hash, seconds, author, subject) = (next(), next(), next(), next());
-        let time = seconds.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok());
+        let time = seconds
+            .parse()
+            .ok()
+            .filter(|seconds| *seconds > 0)
+            .and_then(|seconds| Timestamp::from_second(seconds).ok());
         Ok(Commit { hash, subject, author, time })
     }
 }

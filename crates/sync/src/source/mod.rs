@@ -1,5 +1,6 @@
 //! Following a repository: each new commit becomes a [`Snapshot`] that nothing changes.
 
+mod artifact;
 mod checkout;
 mod clone;
 mod git;
@@ -13,9 +14,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use moorline_fetch::blocking;
 use tokio::sync::{Notify, watch};
 
 use self::{
+    artifact::Artifact,
     checkout::Checkout,
     clone::{MOST_FILES, PrivateClone},
     git::Git,
@@ -34,6 +37,8 @@ const LEAST_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) enum Error {
     #[error("{0}")]
     Git(String),
+    #[error("{0}")]
+    Fetch(String),
     #[error("cannot use {}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
     #[error("commit {commit} has no directory `{}`; check --path", path.display())]
@@ -65,6 +70,7 @@ pub(crate) struct Follower {
     settings: Arc<Settings>,
     work_dir: Arc<WorkDir>,
     git: Git,
+    artifact: Option<Artifact>,
     clone: Option<Arc<PrivateClone>>,
     current: Option<Arc<Snapshot>>,
 }
@@ -72,7 +78,14 @@ pub(crate) struct Follower {
 impl Follower {
     pub(crate) fn new(settings: Arc<Settings>, work_dir: Arc<WorkDir>) -> Self {
         let git = Git::new(&settings, work_dir.path());
-        Self { settings, work_dir, git, clone: None, current: None }
+        Self {
+            artifact: Artifact::of(&settings, &work_dir),
+            settings,
+            work_dir,
+            git,
+            clone: None,
+            current: None,
+        }
     }
 
     /// Polls for ever, and at once when woken. A failure leaves the last good commit in place.
@@ -115,7 +128,12 @@ impl Follower {
         if let Some(clone) = self.clone.clone().filter(|clone| !clone.is_worn()) {
             match self.read(&clone, checkout.as_ref()).await {
                 Ok(snapshot) => return Ok(self.keep(clone, snapshot)),
-                Err(error @ (Error::NoDirectory { .. } | Error::TooManyFiles { .. } | Error::Moved)) => {
+                Err(
+                    error @ (Error::NoDirectory { .. }
+                    | Error::TooManyFiles { .. }
+                    | Error::Moved
+                    | Error::Fetch(_)),
+                ) => {
                     return Err(error);
                 }
                 Err(error) => tracing::debug!(%error, "trying a new clone"),
@@ -140,6 +158,7 @@ impl Follower {
             self.current.clone().filter(|it| it.commit().hash == hash && it.is_of(clone) && !it.is_damaged())
         };
         let hash = match (&self.settings.source, checkout) {
+            _ if let Some(artifact) = &self.artifact => artifact.fetch(clone, &self.settings).await?,
             (Source::Repository { url, reference, depth }, _) => clone.fetch(url, reference, *depth).await?,
             (_, Some(checkout)) if reusable(&checkout.head).is_some() => checkout.head.clone(),
             (_, Some(checkout)) => clone.fetch_local(&checkout.top).await?,
@@ -157,17 +176,6 @@ impl Follower {
             base = checkout.prefix.join(base);
         }
         blocking(move || Snapshot::new(tree, commit, &listing, &base).map(Arc::new)).await
-    }
-}
-
-/// Runs work that touches every file of a commit. On the runtime's threads, it would hold up the page, the
-/// probes and the renewal of every lock.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(outcome) => outcome,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this future.
-        Err(Err(_)) => std::future::pending().await,
     }
 }
 

@@ -12,9 +12,7 @@ use std::{
     sync::LazyLock,
 };
 
-use globset::Glob;
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Client, ResourceExt};
+use kube::Client;
 use moorline_render::KUSTOMIZATION_FILES;
 use regex::Regex;
 use tempfile::{NamedTempFile, TempDir};
@@ -22,16 +20,13 @@ use tempfile::{NamedTempFile, TempDir};
 use super::Waybill;
 use crate::{
     Ssh,
-    identity::read_secret,
     source::{Snapshot, WorkDir},
     ssh,
     status::Fault,
 };
 
-const ALLOWED_NAMESPACES: &str = "kube-applier.io/allowed-namespaces";
 /// A build refuses a larger file, so its comments cannot matter.
 const LARGEST_KUSTOMIZATION: u64 = 64 << 20;
-const CIPHERTEXTS: [&[u8]; 2] = [b"# STRONGBOX ENCRYPTED RESOURCE ;", b"-----BEGIN AGE ENCRYPTED FILE-----"];
 
 /// The comment, and on the next line the base's user, host, and the rest as far as the repository's name.
 static MARKED_BASE: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
@@ -68,21 +63,8 @@ impl Keys {
         path: &Path,
     ) -> Result<Option<Self>, Fault> {
         let Some(reference) = &waybill.spec.git_ssh_secret_ref else { return Ok(None) };
-        let namespace = if reference.namespace.is_empty() { waybill.home() } else { &reference.namespace };
-        let fault =
-            |fault: &str| Fault::new(format!("the ssh Secret {namespace}/{} {fault}", reference.name));
-        let secret = read_secret(client, namespace, &reference.name).await?;
-        if namespace != waybill.home() && !is_shared_with(&secret, waybill.home()) {
-            return Err(fault(&format!(
-                "does not name {} in its annotation {ALLOWED_NAMESPACES}",
-                waybill.home()
-            )));
-        }
-        let items: BTreeMap<_, _> =
-            secret.data.into_iter().flatten().map(|(name, value)| (name, value.0)).collect();
-        if items.values().any(|value| CIPHERTEXTS.iter().any(|mark| value.starts_with(mark))) {
-            return Err(fault("is still encrypted"));
-        }
+        let fault = |fault: &str| waybill.fault_of("ssh", reference, fault);
+        let items = waybill.read_secret(client, "ssh", reference).await?;
         if !items.keys().any(|name| key_name(name).is_some()) {
             return Err(fault("has no item named key_NAME"));
         }
@@ -150,11 +132,6 @@ fn key_name(item: &str) -> Option<&str> {
     item.strip_prefix("key_").filter(|name| !name.is_empty())
 }
 
-fn is_shared_with(secret: &Secret, namespace: &str) -> bool {
-    let globs = secret.annotations().get(ALLOWED_NAMESPACES).into_iter().flat_map(|list| list.split(','));
-    globs.flat_map(|glob| Glob::new(glob.trim())).any(|glob| glob.compile_matcher().is_match(namespace))
-}
-
 fn marked(kustomization: &str) -> Vec<Marked> {
     let found = MARKED_BASE.iter().flat_map(|pattern| pattern.captures_iter(kustomization));
     found
@@ -182,8 +159,6 @@ fn repository(rest: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -205,17 +180,6 @@ mod tests {
         for (text, expected) in cases {
             let found = marked(text).pop().map(|it| format!("{} {} {}", it.user, it.host, it.repository));
             assert_eq!(found.as_deref(), expected, "{text}");
-        }
-    }
-
-    #[test]
-    fn a_secret_is_shared_only_with_the_namespaces_that_it_names() {
-        let secret =
-            |list| serde_json::from_value(json!({"metadata": {"annotations": {ALLOWED_NAMESPACES: list}}}));
-        for (list, expected) in
-            [("blog, shop-*", true), ("*", true), ("shop", false), ("", false), ("[", false)]
-        {
-            assert_eq!(is_shared_with(&secret(list).unwrap(), "shop-eu"), expected, "{list}");
         }
     }
 }

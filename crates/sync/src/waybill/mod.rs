@@ -4,6 +4,7 @@ mod catalog;
 mod events;
 mod keys;
 mod resource;
+mod secrets;
 mod status;
 
 pub(crate) use self::{

@@ -42,7 +42,7 @@ pub(crate) struct Spec {
     pub(crate) dry_run: bool,
     #[serde(rename = "gitSSHSecretRef")]
     pub(super) git_ssh_secret_ref: Option<SecretRef>,
-    strongbox_keyring_secret_ref: Option<SecretRef>,
+    pub(super) strongbox_keyring_secret_ref: Option<SecretRef>,
     prune: bool,
     prune_cluster_resources: bool,
     prune_blacklist: Vec<String>,
@@ -139,12 +139,6 @@ impl Waybill {
 
     pub(crate) fn policy(&self, settings: &Settings) -> Result<Policy, Fault> {
         let spec = &self.spec;
-        if spec.strongbox_keyring_secret_ref.is_some() {
-            return Err(Fault::new(
-                "spec.strongboxKeyringSecretRef is set, but moorline does not decrypt strongbox files; \
-                 keep those Secrets another way, and remove the field",
-            ));
-        }
         let mut policy = Policy::new(settings, self.home(), Holder::Waybill, self.annotations())?;
         policy.dry_run |= spec.dry_run;
         if policy.identity == Identity::Daemon {

@@ -35,7 +35,7 @@ kube-applier's variables, such as REPO_PATH and REPO_REMOTE, and its flags work 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The repository to fetch: an https or ssh URL, or a path [env: MOORLINE_REPO]
+    /// The repository to fetch: an https or ssh URL, a path, or oci://HOST/PATH of an artifact [env: MOORLINE_REPO]
     #[arg(long, value_name = "URL", help_heading = "Source")]
     repo: Option<String>,
     /// A branch, a tag or a commit [default: the repository's HEAD]
@@ -62,9 +62,15 @@ pub(crate) struct Args {
     /// The keys of ssh hosts, in place of ~/.ssh/known_hosts
     #[arg(long, alias = "git-ssh-known-hosts-path", value_name = "FILE", help_heading = "Source")]
     ssh_known_hosts: Option<PathBuf>,
-    /// The only hosts that remote bases may come from; empty for none [default: any]
+    /// The only hosts that anything but --repo may come from; empty for none [default: public ones]
     #[arg(long, value_name = "HOST", value_delimiter = ',', help_heading = "Source")]
     remote_hosts: Option<Vec<String>>,
+    /// Fetch what starts with PREFIX from another URL, or from a directory; repeatable
+    #[arg(long, value_name = "PREFIX=REPLACEMENT", help_heading = "Source")]
+    mirror: Vec<moorline_render::net::Mirror>,
+    /// Let the sops program decrypt files for PGP, a KMS or Vault, with the daemon's own credentials
+    #[arg(long, help_heading = "Source")]
+    allow_sops_program: bool,
     /// Where the disposable clone goes [default: the temporary directory]
     #[arg(long, alias = "repo-dest", value_name = "DIR", help_heading = "Source")]
     work_dir: Option<PathBuf>,
@@ -194,6 +200,7 @@ impl Args {
             hosts.iter().map(|host| host.trim().to_owned()).filter(|it| !it.is_empty()).collect()
         };
         settings.remote_hosts = self.remote_hosts.take().map(trimmed);
+        (settings.mirrors, settings.may_run_sops) = (self.mirror.clone(), self.allow_sops_program);
         (settings.ssh.key, settings.ssh.known_hosts) = (self.ssh_key.take(), self.ssh_known_hosts.take());
         settings.work_dir = self.work_dir.take().unwrap_or(settings.work_dir);
         settings.web.listen = self.listen.unwrap_or(settings.web.listen);

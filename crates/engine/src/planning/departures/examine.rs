@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use moorline_manifest::{Meta, ObjectId};
+use moorline_manifest::{Meta, ObjectId, hook};
 use moorline_plan::{
     Live, Members,
     guard::{self, Fate, Guard, Held, Lineage, Refusal, Verdict},
@@ -141,6 +141,13 @@ impl<'a> Examiner<'a> {
             let (fate, reason) = match verdict.on(id, self.members.get(id)?, sighting) {
                 (Fate::Delete, _) if self.left_out.contains(id) => {
                     (Fate::Release, "the source has it, but not for an apply to write".to_owned())
+                }
+                // A chart makes a password or a claim in a hook only at its install, and counts on that.
+                (Fate::Delete, _)
+                    if options.charts.release.is_some()
+                        && sighting.live().is_some_and(|live| is_lasting_hook(id, live)) =>
+                {
+                    (Fate::Release, "Helm leaves what an earlier revision's hook has made".to_owned())
                 }
                 judged => judged,
             };
@@ -293,4 +300,8 @@ fn owner_lookups(
             Some((owner.uid.clone(), Request::get(resource, namespace, &owner.name).detail(Detail::Metadata)))
         })
         .collect()
+}
+
+fn is_lasting_hook(id: &ObjectId, live: &Live) -> bool {
+    live.annotation(hook::HELM).is_some() && !kinds::runs_once(id) && !kinds::is_workflow(id)
 }

@@ -98,7 +98,7 @@ impl Inventory {
         };
         let is_kept = |hook: &Desired| {
             kept.iter().any(|kept| {
-                kept.value() == hook.object().value() || kept.id() == hook.id() && hook.has_made_up_fields()
+                kept.id() == hook.id() && hook.without_made_up(kept) == hook.without_made_up(hook.object())
             })
         };
         Ok(hooks.iter().all(is_kept))

@@ -1,4 +1,4 @@
-//! Remote bases: fetched with git, and kept by commit.
+//! Git repositories, as sources and as remote bases: fetched with git, and kept by commit.
 
 use std::{
     collections::HashMap,
@@ -11,8 +11,10 @@ use std::{
 use moorline_fetch::{
     Address,
     git::{self, Call},
+    net, without_credentials,
 };
 use moorline_kustomize::Repository;
+use moorline_manifest::Pin;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
@@ -31,15 +33,57 @@ pub(crate) struct Checkouts {
     scratch: OnceCell<TempDir>,
 }
 
-impl Checkouts {
-    pub(super) async fn get(&self, context: &Context, repository: &Repository) -> Result<PathBuf, String> {
-        let git = Git::new(context, repository)?;
-        let cell = Arc::clone(self.by_repository.lock().entry(repository.clone()).or_default());
-        let files = cell.get_or_try_init(|| self.find_or_fetch(&git)).await?;
-        git.check_submodules(files)?;
-        Ok(files.clone())
+/// The directory with the repository's files.
+pub(crate) async fn check_out(context: &Context, repository: &Repository) -> Result<PathBuf, String> {
+    let (context, mut source) = (context.home(), repository.clone());
+    let mut pin = Pin::open(
+        without_credentials(&repository.url),
+        "",
+        repository.reference.as_deref().unwrap_or_default(),
+    );
+    let fetcher = context.options.fetcher.as_ref();
+    match fetcher.and_then(|fetcher| fetcher.mirrored(&repository.url)) {
+        Some(url) if url.contains(':') => source.url = url,
+        Some(path) if !is_repository(path.as_ref()) => return Ok(path.into()),
+        Some(path) => source.url = std::path::absolute(path).unwrap_or_default().to_string_lossy().into(),
+        None => check_host(context, &repository.url).await?,
     }
+    let is_offline = fetcher.is_some_and(|fetcher| fetcher.is_offline) && source.url.contains(':');
+    // A commit pins itself.
+    if repository.commit().is_none() {
+        let last = || fetcher.filter(|_| is_offline)?.cache().recall::<Pin>(&pin);
+        let pinned = context.pins.locked(context, &pin)?.or_else(last);
+        source.reference = pinned.map(|pin| pin.version).or(source.reference);
+    }
+    let git = Git::new(context, &source, is_offline)?;
+    let cell = Arc::clone(context.checkouts.by_repository.lock().entry(source.clone()).or_default());
+    let files = cell.get_or_try_init(|| context.checkouts.find_or_fetch(&git)).await?;
+    git.check_submodules(files)?;
+    if repository.commit().is_none() {
+        let request = pin.clone();
+        pin.version = files.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        fetcher.iter().for_each(|fetcher| fetcher.cache().remember(&request, &pin));
+        context.pins.add(pin);
+    }
+    Ok(files.clone())
+}
 
+fn is_repository(path: &Path) -> bool {
+    path.join(".git").exists() || path.join("HEAD").is_file() && path.join("objects").is_dir()
+}
+
+async fn check_host(context: &Context, url: &str) -> Result<(), String> {
+    let Some(confinement) = &context.options.confinement else { return Ok(()) };
+    let host = confinement.check_remote(url)?;
+    match &context.options.fetcher {
+        Some(fetcher) if !confinement.trusts_for_git(host) => {
+            fetcher.http.hosts.check_for_git(host).await.map_err(|error| error.to_string())
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Checkouts {
     async fn find_or_fetch(&self, git: &Git<'_>) -> Result<PathBuf, String> {
         let shelf = self.shelf(git).await.map_err(|error| format!("there is nowhere to put it: {error}"))?;
         if let Some(cached) =
@@ -97,20 +141,16 @@ struct Git<'a> {
     context: &'a Context,
     repository: &'a Repository,
     reference: &'a str,
+    is_offline: bool,
 }
 
 impl<'a> Git<'a> {
-    fn new(context: &'a Context, repository: &'a Repository) -> Result<Self, String> {
-        context
-            .options
-            .confinement
-            .iter()
-            .try_for_each(|confinement| confinement.check_remote(&repository.url))?;
+    fn new(context: &'a Context, repository: &'a Repository, is_offline: bool) -> Result<Self, String> {
         let reference = repository.reference.as_deref().unwrap_or("HEAD");
         if reference.starts_with(['-', '+', '^']) || reference.contains([':', '*']) {
             return Err("ref has to be a branch, a tag or a commit".into());
         }
-        Ok(Self { context, repository, reference })
+        Ok(Self { context, repository, reference, is_offline })
     }
 
     fn hosts_are_limited(&self) -> bool {
@@ -161,6 +201,9 @@ impl<'a> Git<'a> {
     }
 
     async fn run(&self, directory: &Path, arguments: &[&str]) -> Result<String, String> {
+        if self.is_offline {
+            return Err(net::Error::Offline.to_string());
+        }
         let git = program::command(self.context, "git").ok_or("that needs git, which is not on PATH")?;
         let mut call = Call::new(git, Address::new(&self.repository.url), self.context.options.timeout);
         if self.hosts_are_limited() {

@@ -1,35 +1,40 @@
-//! Choosing how a string is written.
+//! How Go's YAML libraries choose to write a string.
 
 use jiff::civil;
-use moorline_manifest::go_yaml::Scalar;
 
-use super::Style;
+use crate::read::Scalar;
 
+/// The four ways to write a string.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Quoting {
+pub enum Quoting {
+    /// As it is.
     Plain,
+    /// In single quotes.
     Single,
+    /// In double quotes, with escapes.
     Double,
+    /// As a block after `|`.
     Literal,
 }
 
-pub(super) fn is_break(c: char) -> bool {
+/// Whether YAML 1.1 ends a line there.
+pub fn is_break(c: char) -> bool {
     matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 /// Go's library leaves out all that takes four bytes, such as emoji.
-pub(super) fn is_printable(c: char, style: Style) -> bool {
-    matches!(c, '\n' | ' '..='~' | '\u{a0}'..='\u{fefe}' | '\u{ff00}'..='\u{fffd}')
-        || c == '\t' && style == Style::Pretty
+pub fn is_printable(c: char, is_v3: bool) -> bool {
+    matches!(c, '\n' | ' '..='~' | '\u{a0}'..='\u{fefe}' | '\u{ff00}'..='\u{fffd}') || c == '\t' && is_v3
 }
 
 impl Quoting {
-    pub(super) fn of(text: &str, style: Style) -> Self {
+    /// The choice of version 3 of the library, or else of version 2.
+    pub fn of(text: &str, is_v3: bool) -> Self {
         let has_pair = |is_pair: fn(char, char) -> bool| {
             text.chars().zip(text.chars().skip(1)).any(|(a, b)| is_pair(a, b))
         };
         let has_break = text.contains(is_break);
-        if !text.chars().all(|c| is_printable(c, style))
+        if !text.chars().all(|c| is_printable(c, is_v3))
             || has_break && has_pair(|a, b| a == ' ' && is_break(b))
         {
             return Self::Double;
@@ -92,4 +97,17 @@ fn is_timestamp(text: &str) -> Option<()> {
 fn numbers<const N: usize>(text: &str, separator: char) -> Option<[i8; N]> {
     let number = |part: &str| part.parse().ok().filter(|_| part.len() <= 2 && !part.starts_with(['+', '-']));
     text.split(separator).map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+/// How a character that may not stand within double quotes is written there.
+pub fn escape(character: char) -> String {
+    let mut short = "\0\x07\x08\t\n\x0b\x0c\r\x1b\"\\\u{85}\u{a0}\u{2028}\u{2029}"
+        .chars()
+        .zip("0abtnvfre\"\\N_LP".chars());
+    match (short.find(|(known, _)| *known == character), u32::from(character)) {
+        (Some((_, letter)), _) => format!("\\{letter}"),
+        (None, code @ ..=0xff) => format!("\\x{code:02X}"),
+        (None, code @ ..=0xffff) => format!("\\u{code:04X}"),
+        (None, code) => format!("\\U{code:08X}"),
+    }
 }
