@@ -22,8 +22,18 @@ pub(crate) fn in_file(content: &[u8]) -> Vec<Vec<u8>> {
         for document in &documents {
             collect(&document.value, "", document.value["kind"].is_string(), &mut values);
         }
+        values.extend(text.lines().flat_map(lost_in_parsing).map(Vec::from));
     }
     values
+}
+
+/// A line's comment, and its number as it is written. Both are there in a copy of the file.
+fn lost_in_parsing(line: &str) -> impl Iterator<Item = &str> {
+    let (data, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+    let last = data.trim_end().rsplit(' ').next();
+    let number =
+        last.filter(|word| word.starts_with(|first: char| first.is_ascii_digit()) && !word.ends_with(':'));
+    number.into_iter().chain(Some(comment).filter(|comment| !comment.is_empty()))
 }
 
 fn collect(value: &Value, path: &str, is_manifest: bool, values: &mut Vec<Vec<u8>>) {
@@ -51,6 +61,7 @@ mod tests {
             ("kind: Secret\nmetadata: {name: db}\ndata: {a: x, b: [1, true]}", &["x", "1"][..]),
             ("metadata: {name: db}", &["db"]),
             ("A=x\nB=\"y z\"\n", &["x", "y z", "A=x\nB=\"y z\"\n"]),
+            ("a: 1.50 # was 2", &["1.5", "1.50", "# was 2"]),
             ("token", &["token"]),
         ] {
             assert_eq!(in_file(file.as_bytes()), Vec::from_iter(expected.iter().map(|it| it.as_bytes())));

@@ -160,6 +160,8 @@ fn comments_times_and_sections_come_back_and_each_value_keeps_its_line() {
         line(&fs::read_to_string(team.0.path().join("a.yaml")).unwrap())
     );
     assert_eq!(parsed(plain.in_place()), parsed(plain.printed()));
+    let commented = team.agree("a.yaml", b"# was hunter2\na: b\nc_unencrypted: [.inf, -.inf]\n", json!({}));
+    assert!(commented.values().contains(&b"# was hunter2".to_vec()));
     team.agree("a.env", b"# note\nA=\"b c\"\nB=\nC_unencrypted=d\n", json!({}));
     team.agree(
         "a.ini",

@@ -113,7 +113,7 @@ impl<'a> Directory<'a> {
             let bytes =
                 bytes.ok_or_else(|| Error::unsupported(&entry.spot, "a file that is fetched over HTTP"))?;
             let bytes = bytes.map_err(|reason| Error::new(ErrorKind::Fetch, &entry.spot, reason))?;
-            return self.admit(File::new(bytes, Spot::file(&name)).into(), entry);
+            return self.admit(File::new(bytes, Spot::file(&name)).into(), entry, true);
         }
         self.read(&self.resolve(&join(&self.real, &entry.value), entry)?, entry)
     }
@@ -287,12 +287,12 @@ impl<'a> Directory<'a> {
         self.depend_on(real.to_owned());
         let file =
             self.files.read(real, &self.show(&entry.value)).map_err(|error| unreadable(entry, error))?;
-        self.admit(file, entry)
+        self.admit(file, entry, self.checkout.is_some())
     }
 
     /// What is decrypted is not kept, since the next build may have other keys.
-    fn admit(&self, mut file: Arc<File>, entry: &Text) -> Result<Arc<File>> {
-        let decrypted = self.host.decrypt(&(&file.top).into(), &file.bytes);
+    fn admit(&self, mut file: Arc<File>, entry: &Text, is_fetched: bool) -> Result<Arc<File>> {
+        let decrypted = self.host.decrypt(&(&file.top).into(), &file.bytes, is_fetched);
         if let Some(Decrypted { bytes, in_place }) =
             decrypted.map_err(|it| Error::invalid(it.origin, it.message))?
         {

@@ -21,7 +21,12 @@ pub trait Host {
     }
 
     /// What a file holds, if it is encrypted.
-    fn decrypt(&self, _file: &Origin, _content: &[u8]) -> Result<Option<Decrypted>, Problem> {
+    fn decrypt(
+        &self,
+        _file: &Origin,
+        _content: &[u8],
+        _is_fetched: bool,
+    ) -> Result<Option<Decrypted>, Problem> {
         Ok(None)
     }
 

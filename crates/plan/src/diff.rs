@@ -104,27 +104,40 @@ impl Diff {
 
 /// Gives whether there was anything to hide.
 fn scrub(value: &mut Value, redactor: &Redactor) -> bool {
-    let (mut open, mut texts, mut has_number) = (vec![value], Vec::new(), false);
+    // A new CRD has thousands of texts, and one search through all of them is far quicker.
+    let (mut open, mut all) = (vec![&*value], String::new());
     while let Some(value) = open.pop() {
-        if value
-            .as_number()
-            .map(ToString::to_string)
-            .is_some_and(|digits| digits.len() > 3 && redactor.scrub(&digits) != digits)
-        {
-            (*value, has_number) = (crate::redact::HIDDEN.into(), true);
-        }
         match value {
-            Value::String(text) => texts.push(text),
+            Value::String(text) => all.extend([text, "\0"]),
+            Value::Number(number) => all.extend([&number.to_string(), "\0"]),
             Value::Array(items) => open.extend(items),
-            Value::Object(fields) => open.extend(fields.values_mut()),
+            Value::Object(fields) => {
+                fields.keys().for_each(|key| all.extend([key, "\0"]));
+                open.extend(fields.values());
+            }
             _ => {}
         }
     }
-    // A new CRD has thousands of texts, and one search through all of them is far quicker.
-    let all: String = texts.iter().flat_map(|text| [text.as_str(), "\n"]).collect();
     let has_secret = redactor.scrub(&all) != all;
-    texts.into_iter().filter(|_| has_secret).for_each(|text| *text = redactor.scrub(text));
-    has_secret || has_number
+    let mut open = Vec::from_iter(has_secret.then_some(value));
+    while let Some(value) = open.pop() {
+        match value {
+            Value::String(text) => *text = redactor.scrub(text),
+            Value::Number(number) if redactor.scrub(&number.to_string()) != number.to_string() => {
+                *value = crate::redact::HIDDEN.into();
+            }
+            Value::Array(items) => open.extend(items),
+            Value::Object(fields) => {
+                *fields = std::mem::take(fields)
+                    .into_iter()
+                    .map(|(key, field)| (redactor.scrub(&key), field))
+                    .collect();
+                open.extend(fields.values_mut());
+            }
+            _ => {}
+        }
+    }
+    has_secret
 }
 
 fn comparable(object: &Value) -> Value {

@@ -78,8 +78,22 @@ impl Redactor {
     }
 }
 
+/// A space in `part` also stands for a line break and its indent, which is how YAML folds a long value.
 fn places(text: &str, part: &str) -> Vec<Range<usize>> {
-    text.match_indices(part).map(|(start, _)| start..start + part.len()).collect()
+    let Some((first, others)) = part.trim().split_once(' ') else {
+        return text.match_indices(part).map(|(start, _)| start..start + part.len()).collect();
+    };
+    let place = |start: usize| {
+        let mut words = others.split(' ').filter(|word| !word.is_empty());
+        let rest = words.try_fold(&text[start + first.len()..], |rest, word| {
+            rest.strip_prefix([' ', '\n'])?.trim_start_matches([' ', '\n']).strip_prefix(word)
+        })?;
+        Some(start..text.len() - rest.len())
+    };
+    // A first word can overlap itself, as `aa` does in `aaa b`.
+    let next = |from: usize| text.get(from..)?.find(first).map(|distance| from + distance);
+    let step = first.chars().next().map_or(1, char::len_utf8);
+    std::iter::successors(next(0), |start| next(start + step)).filter_map(place).collect()
 }
 
 fn spellings(encoded: &str) -> Vec<String> {
@@ -90,6 +104,12 @@ fn spellings(encoded: &str) -> Vec<String> {
     let mut spellings =
         vec![encoded.replace(['\r', '\n'], ""), quoted.trim_matches('"').to_owned(), as_go_bytes];
     spellings.extend(plain.lines().map(|line| line.trim().to_owned()));
+    // Helm reads a number as a float, which Go prints with an exponent from a million on.
+    if let Some(number) = plain.parse::<f64>().ok().filter(|number| number.abs() >= 1e6)
+        && let Some((digits, exponent)) = format!("{number:e}").split_once('e')
+    {
+        spellings.push(format!("{digits}e+{exponent:0>2}"));
+    }
     // A template passes a password through these on its way into a URL, a header or a file.
     if (SHORTEST_WRAPPED..=LONGEST_WRAPPED).contains(&bytes.len()) {
         let in_path = percent_encode(&bytes, NOT_IN_URL).to_string();
@@ -148,6 +168,9 @@ mod tests {
             (["User", ""], r#"x is forbidden: User "a""#, r#"x is forbidden: User "a""#),
             (["dry run", ""], r#""w" does not support dry run"#, r#""w" does not support dry run"#),
             (["love is immutable", ""], "bad: love is immutable", "bad: (hidden)"),
+            (["correct horse battery", ""], "a: correct horse\n    battery\n", "a: (hidden)\n"),
+            (["aa bb", ""], "aaa bb, aabb", "a(hidden), aabb"),
+            (["12345678", ""], r#"pin: "1.2345678e+07""#, r#"pin: "(hidden)""#),
             (["abcdef", "defghi"], "abcdefghi", "(hidden)"),
             (["longer one", "hidden"], "longer one", "(hidden)"),
         ] {

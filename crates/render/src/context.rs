@@ -31,7 +31,7 @@ pub(crate) struct Context {
     pub(crate) bases: Bases,
     pub(crate) checkouts: Checkouts,
     pub(crate) pins: Pins,
-    pub(crate) decryptor: Arc<Decryptor>,
+    pub(crate) decryptor: Decryptor,
     /// For a source that was fetched: the context that has named it, and what messages call its root.
     fetched: Option<(Arc<Context>, String)>,
     pub(crate) runtime: Handle,
@@ -48,7 +48,7 @@ impl Context {
         let read = options.cluster.as_ref().and_then(|cluster| cluster.read.clone());
         let live = read.map(|read| Arc::new(Live::new(read, runtime.clone())));
         let mut context = Self {
-            decryptor: Arc::new(Decryptor::new(&options, runtime.clone())),
+            decryptor: Decryptor::new(&options, runtime.clone()),
             pins: Pins::default(),
             fetched: None,
             options,
@@ -86,7 +86,7 @@ impl Context {
             bases: self.bases.clone(),
             checkouts: Checkouts::default(),
             pins: Pins::default(),
-            decryptor: Arc::clone(&self.decryptor),
+            decryptor: self.decryptor.for_fetched_files(),
             fetched: Some((Arc::clone(self), name.to_owned())),
             runtime: self.runtime.clone(),
             live: self.live.clone(),

@@ -21,27 +21,34 @@ use tokio::runtime::Handle;
 
 use crate::{Options, live::wait_for, process, program};
 
+/// Its clones share what they remember.
+#[derive(Clone)]
 pub(crate) struct Decryptor {
     keys: Keys,
-    /// The environment to add for the `sops` program, if that may be run.
-    sops: Option<program::Environment>,
+    /// The environment to add for the `sops` program, or why that may not be run.
+    sops: Result<program::Environment, &'static str>,
     timeout: Duration,
     runtime: Handle,
     /// By their ciphertext.
-    opened: Mutex<HashMap<Vec<u8>, Arc<Plain>>>,
-    has_left_ciphertext: AtomicBool,
+    opened: Arc<Mutex<HashMap<Vec<u8>, Arc<Plain>>>>,
+    has_left_ciphertext: Arc<AtomicBool>,
 }
 
 impl Decryptor {
     pub(crate) fn new(options: &Options, runtime: Handle) -> Self {
         Self {
             keys: options.keys.clone(),
-            sops: options.may_run_sops.then(|| options.env.clone()),
+            sops: options.may_run_sops.then(|| options.env.clone()).ok_or("is not allowed here"),
             timeout: options.timeout,
             runtime,
-            opened: Mutex::default(),
-            has_left_ciphertext: AtomicBool::new(false),
+            opened: Arc::default(),
+            has_left_ciphertext: Arc::default(),
         }
+    }
+
+    /// A file tells `sops` which Vault to ask, and so where to send the user's token.
+    pub(crate) fn for_fetched_files(&self) -> Self {
+        Self { sops: Err("is not run on a file that was fetched"), ..self.clone() }
     }
 
     /// Nothing if the file is not encrypted. It blocks.
@@ -61,8 +68,7 @@ impl Decryptor {
 
     /// For a file that may never be used, such as another environment's values in a chart's directory.
     pub(crate) fn open_if_possible(&self, name: &str, content: &[u8]) -> Result<Option<Arc<Plain>>, Error> {
-        let opened = self.keys.decrypt(name, content).inspect_err(|_| self.suspect());
-        opened.map(|plain| plain.map(|plain| self.keep(content, plain)))
+        Ok(self.keys.decrypt(name, content)?.map(|plain| self.keep(content, plain)))
     }
 
     fn keep(&self, content: &[u8], plain: Plain) -> Arc<Plain> {
@@ -71,19 +77,15 @@ impl Decryptor {
 
     fn by_program(&self, file: &Origin, content: &[u8], error: &Error) -> Result<Plain, Problem> {
         let refusal = |origin: Origin, more: &str| Problem::new(origin, format!("the file {error}{more}"));
-        let (format, environment) = match (error, &self.sops) {
-            (Error::NoKey { for_program: Some(format), .. }, Some(environment)) => (format, environment),
-            (Error::NoKey { for_program: Some(_), .. }, None) => {
-                return Err(refusal(
-                    file.clone(),
-                    "; any key but age's needs the sops program, which is not allowed here",
-                ));
-            }
-            (Error::Damaged { line: Some(line), .. }, _) => return Err(refusal(file.at_line(*line), "")),
-            _ => return Err(refusal(file.clone(), "")),
-        };
         let failed = |why: &str| {
             refusal(file.clone(), &format!("; any key but age's needs the sops program, which {why}"))
+        };
+        let (format, environment) = match error {
+            Error::NoKey { for_program: Some(format), .. } => {
+                (format, self.sops.as_ref().map_err(|why| failed(why))?)
+            }
+            Error::Damaged { line: Some(line), .. } => return Err(refusal(file.at_line(*line), "")),
+            _ => return Err(refusal(file.clone(), "")),
         };
         let mut command =
             Command::new(program::find(environment, "sops").ok_or_else(|| failed("is not on PATH"))?);

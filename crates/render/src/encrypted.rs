@@ -46,12 +46,15 @@ pub(crate) fn check_data(object: &Object) -> Option<Problem> {
     if !is_secret && object.id().type_parts() != ("", "ConfigMap") {
         return None;
     }
-    object.value()["data"].as_object()?.iter().find_map(|(key, value)| {
+    let entries =
+        |field| object.value()[field].as_object().into_iter().flatten().map(move |entry| (field, entry));
+    entries("data").chain(entries("binaryData")).find_map(|(field, (key, value))| {
         let text = value.as_str()?;
-        let bytes = if is_secret { BASE64_STANDARD.decode(text).ok()? } else { text.into() };
+        let is_encoded = is_secret || field == "binaryData";
+        let bytes = if is_encoded { BASE64_STANDARD.decode(text).ok()? } else { text.into() };
         let by_sops = || String::from_utf8_lossy(&bytes).contains(SOPS_VALUE).then_some(Encrypted::SOPS);
         let refusal = check_header(&bytes).err().or_else(by_sops)?;
-        let origin = object.origin_of(&format!("/data/{}", pointer_token(key)));
+        let origin = object.origin_of(&format!("/{field}/{}", pointer_token(key)));
         Some(Problem::new(origin, format!("{}: the value of {key} {refusal}", object.id())))
     })
 }

@@ -24,6 +24,7 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
+  moorline lock -f deploy/
   moorline lock --project moorline.yaml
   moorline lock --project moorline.yaml --app shop --update
   moorline lock --chart oci://registry.example.com/charts/shop --version 1.x";

@@ -107,6 +107,7 @@ fn another_environments_file_in_a_chart_does_no_harm_unless_it_is_used() {
     let desk = Desk::offline();
     desk.chart(&config_map("a", "{{ if .Values.use }}{{ .Files.Get `secrets.env` | trunc 40 }}{{ end }}"));
     desk.encrypt("chart/secrets.env", "A=b\n", &format!("--age {}", desk.make_key()));
+    desk.encrypt("chart/envs/prod/values.yaml", "a: b\n", &format!("--age {}", desk.make_key()));
     fs::remove_file(desk.path(KEYS)).unwrap();
     desk.run("render -f chart").exits(0);
     desk.run("render -f chart --set use=true").exits(2).says("still encrypted by SOPS");
@@ -127,6 +128,27 @@ fn a_file_for_pgp_goes_to_the_sops_program() {
     let ran = desk
         .spawn(command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", desk.path(".home")))
         .finish();
+    desk.write("k/kustomization.yaml", "resources: ['https://files.invalid/a.yaml']");
+    for source in ["-f https://files.invalid/a.yaml", "-k k"] {
+        desk.run(&format!("render {source} --mirror https://files.invalid=."))
+            .exits(2)
+            .says("a file that was fetched");
+    }
     desk.tool("gpgconf", "--kill gpg-agent");
     ran.exits(0).prints("hunter2");
+}
+
+#[test]
+fn what_git_crypt_or_ansible_vault_has_encrypted_is_not_copied_into_an_object() {
+    let desk = Desk::offline();
+    desk.write("k/kustomization.yaml", "secretGenerator: [{name: s, files: [key]}]");
+    desk.chart("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, binaryData: {a: {{ .Files.Get `key` | b64enc }}}}");
+    for (content, tool) in
+        [("\0GITCRYPT\0abc", "git-crypt"), ("$ANSIBLE_VAULT;1.1;AES256\n00", "Ansible Vault")]
+    {
+        for directory in ["k", "chart"] {
+            desk.write(&format!("{directory}/key"), content);
+            desk.run(&format!("render -f {directory}")).exits(2).says(tool);
+        }
+    }
 }

@@ -208,12 +208,19 @@ fn a_kustomization_fetches_files_and_charts_and_a_mirror_stands_in() {
         .exits(0)
         .prints("fetched")
         .prints("1.0.0 red");
+    desk.run("lock --chart web --repo https://charts.invalid --mirror https://charts.invalid=.")
+        .exits(2)
+        .says("unpacked");
+    desk.write("site/blank.yaml", "\n");
+    desk.run(&format!("render -f {0}/a.yaml -f {0}/blank.yaml", site.url)).exits(2).says("it is empty");
     desk.write("site/bad.yaml", "kind: [");
     desk.run(&format!("render -f {}/bad.yaml?token=hunter2", site.url))
         .exits(2)
         .says(&format!("{}/bad.yaml:1", site.url))
         .omits("hunter2");
     desk.run(&format!("render -f {}/absent.yaml", site.url)).exits(2).says("404");
+    desk.run(&format!("lock --chart web --repo {}?sig=hunter2", site.url)).exits(0).omits("hunter2");
+    assert!(!fs::read_to_string(desk.path("moorline.lock")).unwrap().contains("hunter2"));
 }
 
 #[test]
@@ -245,6 +252,11 @@ fn a_directory_of_a_git_repository_is_pinned_by_its_commit_and_sees_nothing_outs
     run("render", "app").exits(0).prints("first");
     run("lock --update", "app").exits(0);
     run("render", "app").exits(0).prints("second");
+    for command in ["render", "lock --update"] {
+        run(&format!("{command} --mirror file://{}=repo/app", desk.path("repo").display()), "")
+            .exits(2)
+            .says("unpacked");
+    }
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn bad_usage_is_exit_2_and_says_what_to_do() {
         ("apply -f app.yaml --app shop --prune", "apply prunes unless"),
         ("delete -f app.yaml --app shop", "takes no manifests"),
         ("upgrade --install shop chart/", "moorline apply -f PATH"),
-        ("render -f http://127.0.0.1:1/app.yaml", "download it first"),
+        ("render -f http://127.0.0.1:1/app.yaml", "cannot fetch http://127.0.0.1:1/app.yaml"),
         ("sandbox create", "Usage: moorline sandbox"),
         ("aply", "'apply'"),
         ("apply -f app.yaml --app shop --dry-run server", "--dry-run=server"),

@@ -74,7 +74,8 @@ async fn a_fetch_or_a_renderer_that_hangs_is_stopped() {
 
     let (team, repository) = (Team::enabled("silent").await, Repository::new());
     repository.write(&team, "kustomization.yaml", format!("resources: [{url}//base]\n")).commit();
-    let daemon = launch(160).following(&repository).args(["--fetch-timeout=1s"]).start();
+    let daemon =
+        launch(160).following(&repository).args(["--fetch-timeout=1s", "--remote-hosts=127.0.0.1"]).start();
     assert!(daemon.failure(team.name()).await.contains("did not finish within 1s"));
 }
 

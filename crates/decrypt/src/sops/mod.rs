@@ -71,7 +71,12 @@ pub(crate) fn decrypt(name: &str, content: &[u8], keys: &Keys) -> Result<Option<
             }
             edits.extend(leaf.slot.fill(leaf.place.clone(), kind, &plain));
             let is_name = is_manifest && values::IDENTITY.contains(&leaf.path.as_str());
-            secrets.extend(Some(plain).filter(|_| !matches!(kind, Kind::Bool | Kind::Comment) && !is_name));
+            match kind {
+                // With its mark, or a comment such as `# database` would hide that word everywhere.
+                Kind::Comment => secrets.extend(["#", "; "].map(|mark| [mark.as_bytes(), &plain].concat())),
+                Kind::Bool => {}
+                _ => secrets.extend(Some(plain).filter(|_| !is_name)),
+            }
         }
         let lines = |block: &Range<usize>| {
             if format == "yaml" { "#\n".repeat(text[block.clone()].lines().count()) } else { String::new() }

@@ -150,6 +150,8 @@ impl Scan<'_> {
             _ if !is_plain => value.to_owned(),
             Scalar::Null => return self.advance(),
             Scalar::Bool(truth) => if truth { "True" } else { "False" }.to_owned(),
+            Scalar::Float(f64::INFINITY) => "+Inf".to_owned(),
+            Scalar::Float(f64::NEG_INFINITY) => "-Inf".to_owned(),
             Scalar::Float(number) => number.to_string(),
             _ => value.to_owned(),
         };

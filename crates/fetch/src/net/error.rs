@@ -48,8 +48,10 @@ pub enum Error {
         /// Of the bytes.
         found: String,
     },
-    /// A locked digest cannot be checked.
-    #[error("it is locked with a digest, which the unpacked directory of its mirror does not have")]
+    /// A pin can be neither made nor checked.
+    #[error(
+        "its mirror is an unpacked directory, which has no digest or commit for the lock; mirror the archive or the repository"
+    )]
     Unpacked,
     /// Stored credentials cannot be read. The message quotes none.
     #[error("{0}")]

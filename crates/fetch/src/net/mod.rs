@@ -87,15 +87,24 @@ impl Wanted {
     pub fn request(&self) -> Pin {
         match self {
             Self::Chart { repository, name, range } => {
-                Pin::open(without_credentials(repository), name, range)
+                let (path, query) = without_secrets(repository);
+                Pin::open(path + &query, name, range)
             }
             Self::Artifact(address) => Pin::open(without_credentials(address), "", ""),
-            // A query often holds a token. Its digest still tells two files apart.
-            Self::File(address) => match without_credentials(address).split_once('?') {
-                Some((path, query)) => Pin::open(path, "", &format!("?{:.19}", digest_of(query.as_bytes()))),
-                None => Pin::open(without_credentials(address), "", ""),
-            },
+            Self::File(address) => {
+                let (path, query) = without_secrets(address);
+                Pin::open(path, "", &query)
+            }
         }
+    }
+}
+
+/// An address up to its query, and the query's digest. A query often holds a token, yet tells two sources apart.
+fn without_secrets(address: &str) -> (String, String) {
+    let address = without_credentials(address);
+    match address.split_once('?') {
+        Some((path, query)) => (path.to_owned(), format!("?{:.19}", digest_of(query.as_bytes()))),
+        None => (address.to_string(), String::new()),
     }
 }
 
@@ -138,8 +147,8 @@ impl Fetcher {
         limit: Duration,
     ) -> Result<(Pin, Content), Error> {
         let (cache, request) = (self.cache(), wanted.request());
-        let is_exact = [&request.address, &request.requested].iter().any(|part| part.contains("sha256:"))
-            && !matches!(wanted, Wanted::File(_));
+        let is_exact = request.address.contains("@sha256:") || request.requested.starts_with("sha256:");
+        let is_exact = is_exact && !matches!(wanted, Wanted::File(_));
         let last = cache.recall::<Pin>(&request).filter(|_| self.is_offline || is_exact);
         if let Some(pin) = locked.or(last.as_ref())
             && let Some(bytes) = cache.read(&pin.digest).await
@@ -152,10 +161,11 @@ impl Fetcher {
         let mut pin = request.clone();
         pin.version = version;
         let Content::Bytes(bytes) = content else {
-            return locked
-                .filter(|locked| !locked.digest.is_empty())
-                .map_or(Ok((pin, content)), |_| Err(Error::Unpacked));
+            return if locked.is_some() { Err(Error::Unpacked) } else { Ok((pin, content)) };
         };
+        if bytes.trim_ascii().is_empty() {
+            return Err(Error::Other("it is empty".into()));
+        }
         pin.digest = digest_of(&bytes);
         if let Some(locked) = locked.filter(|locked| locked.digest != pin.digest) {
             return Err(Error::NotAsLocked { locked: locked.digest.clone(), found: pin.digest });

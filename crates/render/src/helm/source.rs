@@ -101,7 +101,7 @@ impl Loader {
         path: &str,
         content: &mut Vec<u8>,
     ) -> Result<(), Problem> {
-        let is_values = Path::new(path).ends_with(VALUES_FILE);
+        let is_values = is_own_values(path);
         let plain = if is_values {
             let file = Origin::new(format!("{}/{path}", chart.file().trim_end_matches('/')));
             let plain = context.decryptor.open(&file, content)?;
@@ -110,11 +110,15 @@ impl Loader {
             }
             plain
         } else {
-            context
-                .decryptor
-                .open_if_possible(path, content)
-                .inspect_err(|_| self.is_private = true)
-                .unwrap_or_default()
+            let opened = context.decryptor.open_if_possible(path, content);
+            if opened
+                .as_ref()
+                .map_or(true, |plain| plain.is_none() && encrypted::check_header(content).is_err())
+            {
+                self.is_private = true;
+                context.decryptor.suspect();
+            }
+            opened.unwrap_or_default()
         };
         if let Some(plain) = plain {
             self.is_private = true;
@@ -122,6 +126,14 @@ impl Loader {
             *content = if is_parsed { plain.in_place() } else { plain.printed() }.into();
         }
         Ok(())
+    }
+}
+
+/// Whether Helm reads the file as the values of the chart or of a subchart.
+fn is_own_values(path: &str) -> bool {
+    match path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+        Some((_, within)) => is_own_values(within),
+        None => path == VALUES_FILE,
     }
 }
 

@@ -3,7 +3,6 @@
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use minijinja::Error;
@@ -29,11 +28,11 @@ pub enum Reach {
 pub(super) struct Files {
     search_path: Vec<PathBuf>,
     root: Option<PathBuf>,
-    decryptor: Option<Arc<Decryptor>>,
+    decryptor: Option<Decryptor>,
 }
 
 impl Files {
-    pub(super) fn new(template: &Path, reach: &Reach, decryptor: Option<Arc<Decryptor>>) -> Self {
+    pub(super) fn new(template: &Path, reach: &Reach, decryptor: Option<Decryptor>) -> Self {
         let directory = template.parent().unwrap_or(Path::new("")).to_owned();
         // A role, or a playbook's directory, is the parent of `templates`.
         let absolute = std::path::absolute(template).unwrap_or_default();

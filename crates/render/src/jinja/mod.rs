@@ -22,7 +22,7 @@ mod tests;
 mod tokens;
 mod yaml;
 
-use std::{ffi::OsStr, path::Path, sync::Arc};
+use std::{ffi::OsStr, path::Path};
 
 use minijinja::OutputSpanKind;
 use moorline_manifest::{Origin, Problem};
@@ -61,7 +61,7 @@ pub(crate) fn render(
     origin: &Origin,
     variables: &Variables,
     reach: &Reach,
-    decryptor: Option<&Arc<Decryptor>>,
+    decryptor: Option<&Decryptor>,
 ) -> Result<Mapped, Problem> {
     let work = || {
         let session = Session::new(variables.clone(), files::Files::new(path, reach, decryptor.cloned()));

@@ -108,8 +108,12 @@ impl Host for Bounds {
         self.context.root_name()
     }
 
-    fn decrypt(&self, file: &Origin, content: &[u8]) -> Result<Option<Decrypted>, Problem> {
-        let plain = self.off_the_clock(|| self.context.decryptor.open(file, content))?;
+    fn decrypt(&self, file: &Origin, content: &[u8], is_fetched: bool) -> Result<Option<Decrypted>, Problem> {
+        let decryptor = &self.context.decryptor;
+        let plain = self.off_the_clock(|| match is_fetched {
+            true => decryptor.for_fetched_files().open(file, content),
+            false => decryptor.open(file, content),
+        })?;
         Ok(plain.map(|plain| Decrypted { bytes: plain.printed().into(), in_place: plain.in_place().into() }))
     }
 
@@ -129,10 +133,7 @@ impl Host for Bounds {
     }
 
     fn inspect(&self, content: &[u8]) -> Result<(), String> {
-        match self.root() {
-            Some(_) => encrypted::check_header(content).map_err(|refusal| format!("the file {refusal}")),
-            None => Ok(()),
-        }
+        encrypted::check_header(content).map_err(|refusal| format!("the file {refusal}"))
     }
 
     fn proceed(&self) -> Result<(), String> {

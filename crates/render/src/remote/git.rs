@@ -20,7 +20,7 @@ use ring::digest::{SHA256, digest};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use crate::{context::Context, pipeline::blocking, program};
+use crate::{Locking, context::Context, pipeline::blocking, program};
 
 /// How long an unused commit stays in the cache, once its repository has a new one.
 const KEPT_UNUSED: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -44,7 +44,12 @@ pub(crate) async fn check_out(context: &Context, repository: &Repository) -> Res
     let fetcher = context.options.fetcher.as_ref();
     match fetcher.and_then(|fetcher| fetcher.mirrored(&repository.url)) {
         Some(url) if url.contains(':') => source.url = url,
-        Some(path) if !is_repository(path.as_ref()) => return Ok(path.into()),
+        Some(path) if !is_repository(path.as_ref()) => {
+            let needs_pin = repository.commit().is_none()
+                && (context.options.locking != Locking::Obey
+                    || context.pins.locked(context, &pin)?.is_some());
+            return if needs_pin { Err(net::Error::Unpacked.to_string()) } else { Ok(path.into()) };
+        }
         Some(path) => source.url = std::path::absolute(path).unwrap_or_default().to_string_lossy().into(),
         None => check_host(context, &repository.url).await?,
     }

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 pub(crate) use self::pins::Pins;
-use crate::{Source, context::Context, live::wait_for, program};
+use crate::{Locking, Source, context::Context, live::wait_for, program};
 
 pub(crate) const CANCELLED: &str = "the render was cancelled";
 
@@ -75,6 +75,9 @@ impl Context {
         let (scratch, bytes) = match content {
             Content::Bytes(bytes) => {
                 (program::private_directory_in(&std::env::temp_dir()).map_err(unwritable)?, bytes)
+            }
+            Content::Directory(_) if self.options.locking != Locking::Obey => {
+                return Err(advised(net::Error::Unpacked));
             }
             Content::Directory(directory) => {
                 let root = directory.canonicalize().map_err(unwritable)?;
