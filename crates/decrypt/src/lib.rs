@@ -68,7 +68,7 @@ pub enum Error {
         for_program: Option<&'static str>,
     },
     /// It was changed after it was encrypted.
-    #[error("is still encrypted by {tool}, and is damaged: {fault}")]
+    #[error("is still encrypted by {tool}; it is damaged: {fault}")]
     Damaged {
         /// The tool that wrote it.
         tool: &'static str,

@@ -14,7 +14,7 @@ rules:
     verbs: [create, list]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [kube-applier-delegate-token, kube-applier-git-ssh]
+    resourceNames: [kube-applier-delegate-token, kube-applier-git-ssh, kube-applier-strongbox-keyring]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

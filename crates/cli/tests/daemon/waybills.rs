@@ -171,7 +171,8 @@ async fn each_field_of_the_spec_takes_effect_or_is_refused_by_name() {
     let (sealed, key) =
         (include_str!("../../../decrypt/tests/fixtures/strongbox.yaml"), Vec::from_iter(0..32));
     let keyring = json!({".strongbox_keyring": json!({"keyentries": [{"key": data_encoding::BASE64.encode(&key)}]}).to_string()});
-    let metadata = json!({"name": "keyring", "annotations": {"kube-applier.io/allowed-namespaces": "dr*"}});
+    let name = "kube-applier-strongbox-keyring";
+    let metadata = json!({"name": name, "annotations": {"kube-applier.io/allowed-namespaces": "dr*"}});
     manual.kubectl_apply(
         &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": keyring})
             .to_string(),
@@ -180,7 +181,7 @@ async fn each_field_of_the_spec_takes_effect_or_is_refused_by_name() {
     assert!(daemon.failure(dry.name()).await.contains("still encrypted by strongbox"));
     set(
         &dry,
-        json!({"dryRun": false, "strongboxKeyringSecretRef": {"name": "keyring", "namespace": manual.name()}}),
+        json!({"dryRun": false, "strongboxKeyringSecretRef": {"name": name, "namespace": manual.name()}}),
     );
     dry.gets("sealed", "hunter2").await;
 

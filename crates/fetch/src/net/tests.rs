@@ -192,7 +192,7 @@ async fn a_fault_of_the_server_is_an_error_and_leaves_the_cache_sound() {
 #[tokio::test]
 async fn a_login_goes_only_to_its_host_and_path() {
     let (server, other) = (Server::start().await, Server::start().await);
-    let echo = |seen: &Seen| seen.login.clone();
+    let echo = |seen: &Seen| if seen.login.is_empty() { "none".to_owned() } else { seen.login.clone() };
     for path in ["/team/a", "/team2/a"] {
         [&server, &other].iter().for_each(|server| server.on(path, echo));
     }
@@ -208,9 +208,13 @@ async fn a_login_goes_only_to_its_host_and_path() {
         &[("url", &format!("{}/team", server.url)), ("username", "me"), ("password", "pw")],
     );
     let login = "Basic bWU6cHc=";
-    for (path, expected) in
-        [("/team/a", login), ("/team/near", login), ("/team2/a", ""), ("/team/beside", ""), ("/team/far", "")]
-    {
+    for (path, expected) in [
+        ("/team/a", login),
+        ("/team/near", login),
+        ("/team2/a", "none"),
+        ("/team/beside", "none"),
+        ("/team/far", "none"),
+    ] {
         assert_eq!(get(&fetcher, &server.file(path), None).await, expected, "{path}");
     }
     let written = |path: &str| Wanted::File(server.url.replace("//", "//me:pw@") + path);
