@@ -277,7 +277,9 @@ fn no_damage_panics_or_changes_a_value() {
                 rng.choice(WORDS).unwrap(),
             );
             if let Ok(Some(plain)) = keys.decrypt(name, damaged.as_bytes()) {
-                assert_eq!(plain.values(), [b"hunter2"], "{name}, seed {seed}");
+                // No MAC covers a comment, so one may be lost.
+                let values = plain.values().iter().filter(|value| !matches!(value[..], [b'#' | b';', ..]));
+                assert_eq!(Vec::from_iter(values), [b"hunter2"], "{name}, seed {seed}");
             }
         }
     }

@@ -33,6 +33,9 @@ pub struct Builder {
     files: Files,
 }
 
+// It only keeps files that were read whole, so a panic leaves nothing half done.
+impl std::panic::UnwindSafe for Builder {}
+
 /// The outcome of a build.
 #[derive(Debug)]
 #[non_exhaustive]

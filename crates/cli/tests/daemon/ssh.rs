@@ -105,7 +105,7 @@ async fn a_repository_and_its_bases_come_over_ssh_only_from_a_known_host() {
     for flags in [&server.flags("stranger")[..], &server.flags("host")[..2]] {
         let daemon = launch().args(&over_ssh).args(flags).start();
         assert!(daemon.source_error().await.contains("Host key verification failed"));
-        let daemon = launch().following(&repository).args(flags).start();
+        let daemon = launch().following(&repository).args(flags).args(["--remote-hosts=127.0.0.1"]).start();
         let problems = daemon.failure(team.name()).await;
         assert!(
             problems.contains("Host key verification failed") && team.value("a").await.is_none(),
@@ -125,7 +125,7 @@ async fn a_repository_and_its_bases_come_over_ssh_only_from_a_known_host() {
 #[ignore = "needs sshd"]
 async fn a_waybill_fetches_with_its_own_keys_and_never_with_the_daemons() {
     let (_turn, server, repository) = (waybills::TURN.lock().await, Server::start().await, Repository::new());
-    let launch = waybills::launch(&repository).args(server.flags("host"));
+    let launch = waybills::launch(&repository).args(server.flags("host")).args(["--remote-hosts=127.0.0.1"]);
     let spec = |namespace: &str| json!({"gitSSHSecretRef": {"name": "kube-applier-git-ssh", "namespace": namespace}});
     let (sole, wrong) = (waybills::team("sole", spec("")).await, waybills::team("wrong", spec("")).await);
     let keeper = Team::with("keeper", &[]).await;
@@ -193,7 +193,7 @@ async fn as_process_one_it_leaves_no_zombie_and_no_stray_after_timeouts() {
     repository.write(&team, "kustomization.yaml", base).commit();
     let unshare = ["unshare", "--user", "--map-current-user", "--pid", "--fork", "--kill-child"];
     let launch = Launch::under(&unshare, testing::shared().kubeconfig()).following(&repository);
-    let mut daemon = launch.args(["--app=hangs", "--fetch-timeout=2s"]).start();
+    let mut daemon = launch.args(["--app=hangs", "--fetch-timeout=2s", "--remote-hosts=127.0.0.1"]).start();
     assert!(daemon.failure(team.name()).await.contains("did not finish"));
     daemon.until(team.name(), "a second timeout", |app| app["runs"][1].is_object()).await;
     team.annotate(&[("kube-applier.io/enabled", "false")]).await;

@@ -34,6 +34,10 @@ pub struct Stack {
     bases: Bases,
 }
 
+// All that changes in it is a cache of charts that were parsed whole.
+impl std::panic::UnwindSafe for Stack {}
+impl std::panic::RefUnwindSafe for Stack {}
+
 /// What a claim renders to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
