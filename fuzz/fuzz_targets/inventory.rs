@@ -4,16 +4,26 @@
 //! matches, since no mutation would get past either.
 #![no_main]
 
-// The engine keeps this module private.
+// The engine keeps these modules private.
 #[allow(dead_code)]
 #[path = "../../crates/engine/src/record/inventory/format/mod.rs"]
 mod format;
+#[allow(dead_code)]
+#[path = "../../crates/engine/src/terms/history.rs"]
+mod terms;
+#[allow(dead_code)]
+#[path = "../../crates/engine/src/record/history/trail.rs"]
+pub(crate) mod trail;
+mod record {
+    pub(crate) use crate::trail as history;
+}
 
 use std::io::Write;
 
 use flate2::{Compression, write::GzEncoder};
 use format::{ConfigMap, State};
 use moorline_plan::{App, Digest};
+use terms::{Ending, Signature, Standing};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some((state, list)) = text.split_once('\n') else { return };

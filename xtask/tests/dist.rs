@@ -47,8 +47,15 @@ impl Runner {
     }
 
     fn step(&self, id: &str, env: &[(&str, &str)]) -> Output {
-        let steps = self.workflow["jobs"]["deploy"]["steps"].as_array().unwrap();
-        self.shell(steps.iter().find(|step| step["id"] == id).unwrap()["run"].as_str().unwrap(), env)
+        let steps = self.workflow["jobs"]
+            .as_object()
+            .unwrap()
+            .values()
+            .flat_map(|job| job["steps"].as_array().unwrap());
+        let scripts =
+            Vec::from_iter(steps.filter(|step| step["id"] == id).map(|step| step["run"].as_str().unwrap()));
+        assert!(scripts.iter().all(|script| *script == scripts[0]), "the jobs differ in their step {id}");
+        self.shell(scripts[0], env)
     }
 
     fn shell(&self, script: &str, env: &[(&str, &str)]) -> Output {
@@ -106,6 +113,9 @@ fn the_archive_serves_the_workflow() {
     assert!(runner.read("temp/diff.md").contains("web:1"), "{}", runner.read("temp/diff.md"));
     assert!(proxy.writes().is_empty(), "{:?}", proxy.writes());
 
+    fs::write(runner.path("deploy/web.yaml"), DEPLOYMENT.replace("web:1", "web:2")).unwrap();
+    assert_eq!(runner.step("apply", &[]).status.code(), Some(3));
+    fs::write(runner.path("deploy/web.yaml"), DEPLOYMENT).unwrap();
     stdout(runner.step("apply", &[]));
     let kubectl = testing::program(Program::Kubectl);
     let kubectl = |args| {

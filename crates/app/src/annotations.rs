@@ -13,6 +13,8 @@ pub const MAX_PRUNE: &str = "moorline.dev/max-prune";
 /// The Secret with the keys for encrypted files.
 pub const KEYS_SECRET: &str = "moorline.dev/keys-secret";
 const PULL_SECRET: &str = "moorline.dev/pull-secret";
+const HISTORY: &str = "moorline.dev/history";
+const ROLLBACK_ON_FAILURE: &str = "moorline.dev/rollback-on-failure";
 const VALIDATE: &str = "moorline.dev/validate";
 const STABLE_FOR: &str = "moorline.dev/stable-for";
 
@@ -37,6 +39,9 @@ pub fn read<'a>(annotation: impl Fn(&str) -> Option<&'a str>) -> Result<Spec, In
         max_prune: value(&annotation, MAX_PRUNE, str::parse)?,
         validate: value(&annotation, VALIDATE, parse_validation)?,
         stable_for: value(&annotation, STABLE_FOR, parse_period)?,
+        history: value(&annotation, HISTORY, |text| text.trim().parse())?,
+        rollback_on_failure: value(&annotation, ROLLBACK_ON_FAILURE, |text| text.trim().parse())?
+            .unwrap_or_default(),
         keys_secret: annotation(KEYS_SECRET).map(|name| name.trim().to_owned()),
         pull_secret: annotation(PULL_SECRET).map(|name| name.trim().to_owned()),
         ..Spec::default()

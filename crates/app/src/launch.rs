@@ -135,6 +135,9 @@ impl Launch {
         let refused =
             |problem: Problem| render::Error::Input { problems: problem.into(), inputs: Inputs::default() };
         let Defaults { options, render, secrets_from, .. } = &self.settings;
+        if options.rollback.is_some() {
+            return Ok(Rendered::default());
+        }
         let (sources, mut render) =
             (self.sources.as_ref().map_err(|problem| refused(problem.clone()))?, render.clone());
         if let Some(home) = secrets_from {
@@ -180,7 +183,7 @@ impl Launch {
             None => (input.into_rendered().await?, Charts::default()),
         };
         let render::Rendered { objects, notices, left_out, pins, inputs, charts: remarks, .. } = rendered;
-        (charts.notes, charts.secrets) = (remarks.notes, remarks.secrets);
+        (charts.notes, charts.secrets, charts.versions) = (remarks.notes, remarks.secrets, remarks.versions);
         charts.is_new = is_forced.then_some(true).or(charts.is_new);
         // Standard input can be read only once.
         let is_settled = !matters.load(Ordering::Relaxed) || sources.contains(&Source::Stdin);
@@ -202,7 +205,8 @@ impl Launch {
     /// Starts the run. A goal that [renders](Goal::renders) nothing takes the default for `rendered`.
     pub fn start(self, goal: Goal, cluster: &Cluster, rendered: Rendered) -> Run {
         let Self { app, settings: Defaults { mut options, .. }, .. } = self;
-        let Rendered { objects, left_out, charts, pins, .. } = rendered;
+        let Rendered { objects, left_out, charts, pins, inputs, .. } = rendered;
+        options.provenance.files = inputs.paths.into_iter().collect();
         (options.left_out, options.charts, options.sources) = (left_out, charts, pins);
         match goal {
             Goal::Apply => cluster.apply(app, objects, options),

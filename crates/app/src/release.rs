@@ -34,8 +34,8 @@ impl Succession<'_> {
     async fn after_own(&self, past: &Past, release: &Release) -> Result<(Rendered, Charts), Error> {
         if let Some(again) = self.try_render(&Revision::repeating(release)).await?
             && Release::new(release.revision, release.is_upgrade, &again.objects).digest == release.digest
-            && self.is_unchanged_in_secrets(&again).await?
-            && !self.has_missed_drift(past, release, &again).await?
+            // After a rollback the cluster holds another revision, so it says nothing of this one.
+            && (past.is_rolled_back || self.is_unchanged_in_secrets(&again).await? && !self.has_missed_drift(past, release, &again).await?)
         {
             return Ok(with_state(past, again, Some(release.clone()), Some(false)));
         }

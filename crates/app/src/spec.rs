@@ -14,6 +14,9 @@ use crate::{Defaults, Target, syntax};
 /// Where an app's inventory is, unless it says otherwise.
 pub const DEFAULT_INVENTORY_NAMESPACE: &str = "moorline";
 
+/// How many revisions the command line and the daemon keep, unless an app says otherwise.
+pub const DEFAULT_HISTORY: usize = 10;
+
 /// One app: a set of objects that is tracked and pruned together.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -133,6 +136,11 @@ pub struct Spec {
     pub logs: Option<bool>,
     /// Run the hooks.
     pub hooks: Option<bool>,
+    /// How many revisions to keep. With 0, none is recorded.
+    pub history: Option<u8>,
+    /// Put the last ready revision back if a new one fails.
+    #[serde(default)]
+    pub rollback_on_failure: bool,
     /// Delete the objects that left the input.
     pub prune: Option<bool>,
     /// The kinds that may be pruned, in place of the front end's.
@@ -242,6 +250,8 @@ impl Spec {
             wait,
             stable_for,
             logs,
+            history,
+            rollback_on_failure,
             prune,
             prunable,
             full,
@@ -273,6 +283,8 @@ impl Spec {
         self.full |= full;
         self.skip_crds |= skip_crds;
         self.upgrade |= upgrade;
+        self.rollback_on_failure |= rollback_on_failure;
+        self.history = history.or(self.history);
         self.hooks = hooks.or(self.hooks);
         self.release = release.or(self.release.take());
         self.helm = helm.or(self.helm);
@@ -341,6 +353,8 @@ impl Spec {
             wait,
             stable_for,
             logs,
+            history,
+            rollback_on_failure,
             prune,
             prunable,
             full,
@@ -378,6 +392,8 @@ impl Spec {
         // Only the front end knows whether a log would be stored.
         options.logs &= logs != Some(false);
         options.hooks = hooks.unwrap_or(options.hooks);
+        options.history = history.map_or(options.history, usize::from);
+        options.rollback_on_failure |= rollback_on_failure;
         options.prune = prune.unwrap_or(options.prune);
         options.prunable = prunable.unwrap_or(take(&mut options.prunable));
         options.recheck = if full { Recheck::Apply } else { options.recheck };

@@ -103,6 +103,8 @@ impl Diagnostic {
     fn of_refusal(refusal: &Refusal) -> Self {
         let condition = match refusal.guard {
             Guard::TakeOver => "to move a whole app in, use --import; to take this object alone",
+            Guard::Paused => "`moorline resume` ends the pause; to go ahead during it",
+            Guard::StalePlan => "save and review a new plan; to go ahead without one",
             _ => "if that is intended",
         };
         Self {
@@ -161,6 +163,8 @@ impl From<&moorline_engine::Error> for Error {
             Crashed(_) => Self::new(exit, error)
                 .help("it is safe to run the same command again; please report this message"),
             Declined => Self::new(exit, error).help("to apply without deleting anything, add --no-prune"),
+            History { .. } => Self::new(exit, error)
+                .help("apply is not affected, and a rollback may work with another revision"),
             Outdated => Self::new(exit, error).help("nothing was written; run the same command again"),
             Superseded => {
                 Self::new(exit, error).help("let that run finish, and run this one again if need be")

@@ -48,12 +48,25 @@ pub(crate) async fn perform(
     flags: &RunFlags,
     apps: Result<Apps, Error>,
 ) -> Exit {
+    perform_and(context, goal, flags, apps, |_| Ok(())).await
+}
+
+/// As [`perform`], with a last step that takes the outcomes.
+pub(crate) async fn perform_and(
+    context: &Context,
+    goal: Goal,
+    flags: &RunFlags,
+    apps: Result<Apps, Error>,
+    last_step: impl FnOnce(&[Arc<Outcome>]) -> Result<(), Error>,
+) -> Exit {
     let is_diff = apps.as_ref().is_ok_and(|apps| apps.settings.options.diff);
     let follower = Follower { context, goal, format: flags.output, is_diff, is_rehearsal: false };
     let outcomes = async {
         let Apps { project, settings } = apps?;
         let clusters = flags.clusters(context);
-        follower.follow(Change::prepare(&project, goal, &clusters, settings).await?, &clusters).await
+        let outcomes =
+            follower.follow(Change::prepare(&project, goal, &clusters, settings).await?, &clusters).await?;
+        last_step(&outcomes).map(|()| outcomes)
     };
     let exit = follower.conclude(outcomes.await);
     if matches!(goal, Goal::Preview(_) | Goal::PreviewDelete) && !is_diff && exit == Exit::Success {

@@ -59,7 +59,9 @@ pub use terms::{
     charts::{Charts, HelmRelease, Past},
     error::{Error, ErrorKind},
     event::{Event, Failure, Log, Plan, Question, Removal, Step},
+    history::{Ancestry, Ending, Provenance, Revised, Revision, RevisionDiff, Rollback, Signature, Standing},
     import::Import,
     options::{DryRun, Options, Reach, Recheck, Validation},
     report::{Report, Summary},
+    saved_plan::SavedPlan,
 };

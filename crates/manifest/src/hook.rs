@@ -10,7 +10,7 @@ pub const HELM: &str = "helm.sh/hook";
 pub const ARGO_CD: &str = "argocd.argoproj.io/hook";
 
 const HELM_APPLIES: [&str; 5] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
-const HELM_DELETES: [&str; 2] = ["pre-delete", "post-delete"];
+const HELM_DEFERRED: [&str; 4] = ["pre-delete", "post-delete", "pre-rollback", "post-rollback"];
 
 /// As many characters as the API server adds to a `generateName`, and as many as it keeps of that.
 const SUFFIX_LENGTH: usize = 5;
@@ -29,22 +29,27 @@ pub fn is_hook(object: &impl Meta) -> bool {
         || object.annotation(ARGO_CD).is_some()
 }
 
-/// Whether the object is a Helm hook for nothing but tests and rollbacks.
+/// Whether the object is a Helm hook for nothing but tests.
 pub fn is_unused(object: &impl Meta) -> bool {
-    let mut events = HELM_APPLIES.iter().chain(&HELM_DELETES);
+    let mut events = HELM_APPLIES.iter().chain(&HELM_DEFERRED);
     object.annotation(HELM).is_some() && !events.any(|event| lists(object, HELM, event))
 }
 
-/// Whether the object is a hook that runs at the deletion of its app, and at no apply.
-pub fn is_only_for_deletion(object: &impl Meta) -> bool {
+/// Whether the object is a hook that runs at a rollback or at the deletion of its app, and at no apply.
+pub fn is_deferred(object: &impl Meta) -> bool {
     let any = |key, words: &[&str]| words.iter().any(|word| lists(object, key, word));
     match object.annotation(HELM) {
-        Some(_) => any(HELM, &HELM_DELETES) && !any(HELM, &HELM_APPLIES),
+        Some(_) => any(HELM, &HELM_DEFERRED) && !any(HELM, &HELM_APPLIES),
         None => {
             any(ARGO_CD, &["PreDelete", "PostDelete"])
                 && !any(ARGO_CD, &["PreSync", "Sync", "PostSync", "SyncFail"])
         }
     }
+}
+
+/// Whether the object is one of Helm's rollback hooks.
+pub fn is_for_rollback(object: &impl Meta) -> bool {
+    lists(object, HELM, "pre-rollback") || lists(object, HELM, "post-rollback")
 }
 
 /// Names a hook that has only a `generateName`, since a name has to be recorded before its object is made.

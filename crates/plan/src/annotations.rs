@@ -20,9 +20,11 @@ const ON_OBJECTS: [&str; 10] = [
     "kube-applier.io/allowed-namespaces",
 ];
 const ON_STACKS: [&str; 2] = ["moorline.dev/allow", "moorline.dev/max-prune"];
-const ON_WAYBILLS: [&str; 4] = [
+const ON_WAYBILLS: [&str; 6] = [
+    "moorline.dev/history",
     "moorline.dev/keys-secret",
     "moorline.dev/pull-secret",
+    "moorline.dev/rollback-on-failure",
     "moorline.dev/stable-for",
     "moorline.dev/validate",
 ];

@@ -71,6 +71,11 @@ impl Desired {
         &self.object
     }
 
+    /// The manifest from which the same digest comes again.
+    pub fn as_written(&self) -> &Object {
+        self.with_nulls.as_ref().unwrap_or(&self.object)
+    }
+
     /// The object, to drop fields that the server would refuse. The digest stays that of the manifest.
     pub fn object_mut(&mut self) -> &mut Object {
         &mut self.object
@@ -108,7 +113,21 @@ impl Desired {
 
     /// Another render of this object, without the fields that a chart has made up in this one.
     pub fn without_made_up(&self, other: &Object) -> Value {
-        let mut value = other.value().clone();
+        self.blanked(other.value().clone())
+    }
+
+    /// Whether `manifest` is this one as it was written, apart from what a chart has made up.
+    pub fn is_like(&self, manifest: &Value) -> bool {
+        let [ours, theirs] = [self.as_written().value(), manifest].map(|manifest| {
+            let mut manifest = self.blanked(manifest.clone());
+            // The app may have had another name.
+            manifest.pointer_mut(&format!("/metadata/labels/{}", path::escape(APP_LABEL))).map(Value::take);
+            manifest
+        });
+        ours == theirs
+    }
+
+    fn blanked(&self, mut value: Value) -> Value {
         let recorded =
             listed(&self.object, MADE_FROM).map(|entry| entry.rsplit_once('=').map_or(entry, |it| it.0));
         for pointer in recorded.chain(listed(&self.object, GENERATED_FIELDS)) {

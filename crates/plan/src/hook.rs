@@ -42,10 +42,14 @@ pub enum Phase {
     PreDelete,
     /// Once its objects are gone.
     PostDelete,
+    /// Before an earlier revision is put back.
+    PreRollback,
+    /// Once it is put back, ready or not.
+    PostRollback,
 }
 
 /// Each phase, with the words that Helm and Argo CD have for it.
-const PHASES: [(Phase, Option<&str>, Option<&str>); 10] = [
+const PHASES: [(Phase, Option<&str>, Option<&str>); 12] = [
     (Phase::PreInstall, Some("pre-install"), None),
     (Phase::PostInstall, Some("post-install"), None),
     (Phase::PreUpgrade, Some("pre-upgrade"), None),
@@ -56,6 +60,8 @@ const PHASES: [(Phase, Option<&str>, Option<&str>); 10] = [
     (Phase::SyncFail, None, Some("SyncFail")),
     (Phase::PreDelete, Some("pre-delete"), Some("PreDelete")),
     (Phase::PostDelete, Some("post-delete"), Some("PostDelete")),
+    (Phase::PreRollback, Some("pre-rollback"), None),
+    (Phase::PostRollback, Some("post-rollback"), None),
 ];
 
 impl Phase {

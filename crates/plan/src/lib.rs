@@ -6,6 +6,7 @@
 pub mod annotations;
 mod app;
 mod change;
+mod conceal;
 pub mod crd;
 mod desired;
 mod diff;
@@ -30,6 +31,7 @@ mod siblings;
 
 pub use app::{APP_LABEL, App, InvalidApp};
 pub use change::{Action, Need};
+pub use conceal::Concealer;
 pub use desired::{Desired, GENERATED_FIELDS, MADE_FROM, digest_of};
 pub use diff::{Diff, FieldChange};
 pub use digest::Digest;

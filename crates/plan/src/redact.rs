@@ -59,41 +59,52 @@ impl Redactor {
         let is_stock = |place: &Range<usize>| {
             stock.iter().any(|it| it.start <= place.start && place.end <= it.end && it != place)
         };
-        let mut found: Vec<_> = (self.encoded.iter())
+        let found = self.spellings().flat_map(|spelling| places(text, &spelling));
+        without(text, found.filter(|place| !is_stock(place)).collect())
+    }
+
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = String> {
+        self.encoded
+            .iter()
             .flat_map(|encoded| spellings(encoded))
             .filter(|spelling| spelling.len() >= SHORTEST)
-            .flat_map(|spelling| places(text, &spelling))
-            .filter(|place| !is_stock(place))
-            .collect();
-        found.sort_unstable_by_key(|place| place.start);
-        let (mut scrubbed, mut end) = (String::new(), 0);
-        for place in found {
-            // Values that overlap go as one.
-            if place.start >= end {
-                scrubbed.extend([&text[end..place.start], HIDDEN]);
-            }
-            end = end.max(place.end);
-        }
-        scrubbed + &text[end..]
     }
 }
 
-/// A space in `part` also stands for a line break and its indent, which is how YAML folds a long value.
 fn places(text: &str, part: &str) -> Vec<Range<usize>> {
-    let Some((first, others)) = part.trim().split_once(' ') else {
+    let Some((first, _)) = part.trim().split_once(' ') else {
         return text.match_indices(part).map(|(start, _)| start..start + part.len()).collect();
-    };
-    let place = |start: usize| {
-        let mut words = others.split(' ').filter(|word| !word.is_empty());
-        let rest = words.try_fold(&text[start + first.len()..], |rest, word| {
-            rest.strip_prefix([' ', '\n'])?.trim_start_matches([' ', '\n']).strip_prefix(word)
-        })?;
-        Some(start..text.len() - rest.len())
     };
     // A first word can overlap itself, as `aa` does in `aaa b`.
     let next = |from: usize| text.get(from..)?.find(first).map(|distance| from + distance);
     let step = first.chars().next().map_or(1, char::len_utf8);
-    std::iter::successors(next(0), |start| next(start + step)).filter_map(place).collect()
+    std::iter::successors(next(0), |start| next(start + step))
+        .filter_map(|start| place_at(text, start, part))
+        .collect()
+}
+
+/// A space in `part` also stands for a line break and its indent, which is how YAML folds a long value.
+pub(crate) fn place_at(text: &str, start: usize, part: &str) -> Option<Range<usize>> {
+    let mut words = part.trim().split(' ').filter(|word| !word.is_empty());
+    let rest = text.get(start..)?.strip_prefix(words.next()?)?;
+    let rest = words.try_fold(rest, |rest, word| {
+        rest.strip_prefix([' ', '\n'])?.trim_start_matches([' ', '\n']).strip_prefix(word)
+    })?;
+    Some(start..text.len() - rest.len())
+}
+
+/// `text` with each of `places` hidden.
+pub(crate) fn without(text: &str, mut places: Vec<Range<usize>>) -> String {
+    places.sort_unstable_by_key(|place| place.start);
+    let (mut scrubbed, mut end) = (String::new(), 0);
+    for place in places {
+        // Values that overlap go as one.
+        if place.start >= end {
+            scrubbed.extend([&text[end..place.start], HIDDEN]);
+        }
+        end = end.max(place.end);
+    }
+    scrubbed + &text[end..]
 }
 
 fn spellings(encoded: &str) -> Vec<String> {

@@ -5,13 +5,13 @@ use std::{collections::HashMap, sync::Arc};
 use futures::{StreamExt, stream};
 use moorline_app::{Defaults, Launch, Rendered};
 use moorline_engine::{App, Object, ObjectId, Options, Siblings};
-use moorline_manifest::{Pin, Problem, Problems, hook::is_only_for_deletion};
+use moorline_manifest::{Pin, Problem, Problems, hook::is_deferred};
 use moorline_render::{Confinement, Inputs};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, Outcome, Progress, Project, Spec,
-    Target, run,
+    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, Outcome, Progress, Project, SavedPlans,
+    Spec, Target, run,
 };
 
 /// Each may run several child programs.
@@ -31,6 +31,8 @@ pub struct Settings {
     pub kube_version: Option<String>,
     /// Where the Secrets are that apps name for their keys and credentials. Without it, they are not read.
     pub secrets_from: Option<moorline_engine::Cluster>,
+    /// What the change is held to. If any app would do something else, none is run.
+    pub saved_plans: Option<Arc<SavedPlans>>,
     /// Stops the change: renderers are ended, runs start no more writes, and no further app is begun.
     pub stop: CancellationToken,
 }
@@ -125,6 +127,20 @@ impl Change {
         self.parts.iter().filter(|part| part.is_selected).map(|part| part.spec.target())
     }
 
+    /// Each selected app with its cluster and its options, for what takes no run.
+    pub async fn locate(&self, clusters: &Clusters) -> Result<Vec<(App, Destination, Options)>, Error> {
+        let mut located = Vec::new();
+        for part in self.parts.iter().filter(|part| part.is_selected) {
+            let destination = clusters.find(&part.spec.target()).await?;
+            let destination = destination
+                .ok_or_else(|| Error::Usage(format!("the cluster of app {} does not exist", part.app)))?;
+            let mut options = part.launch(&self.settings, Some(&destination)).options_mut().clone();
+            options.expected_namespace.take_if(|expected| *expected != options.namespace);
+            located.push((part.app.clone(), destination, options));
+        }
+        Ok(located)
+    }
+
     /// The files from which each app was rendered, selected or not.
     pub fn inputs(&self) -> impl Iterator<Item = (&App, &Inputs)> {
         self.parts.iter().map(|part| (&part.app, &part.rendered.inputs))
@@ -156,11 +172,11 @@ impl Change {
     ) -> Result<Vec<Arc<Outcome>>, Error> {
         self.introduce_siblings(clusters).await?;
         let Self { goal, is_from_file, settings, parts } = self;
-        Ok(run::all(
-            parts,
-            &run::Common { goal, is_from_file, settings: &settings, clusters, listener: &listener },
-        )
-        .await)
+        let common = run::Common { goal, is_from_file, settings: &settings, clusters, listener: &listener };
+        Ok(match Box::pin(run::check_saved_plans(&parts, &common)).await {
+            Ok(()) => run::all(parts, &common).await,
+            Err(refused) => refused,
+        })
     }
 
     async fn introduce_siblings(&mut self, clusters: &Clusters) -> Result<(), Error> {
@@ -194,7 +210,7 @@ impl Change {
         for ((part, found), place) in self.parts.iter().zip(found).zip(&places) {
             let namespace = part.namespace(found.as_ref());
             siblings.entry(place).or_default().add(&part.app, &part.rendered.objects, namespace);
-            for object in part.rendered.objects.iter().filter(|object| !is_only_for_deletion(*object)) {
+            for object in part.rendered.objects.iter().filter(|object| !is_deferred(*object)) {
                 let id = placed(object.id(), namespace);
                 let (first, origin) = *claims.entry((place, id)).or_insert((&part.app, object.origin()));
                 if *first != part.app {

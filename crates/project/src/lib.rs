@@ -23,12 +23,14 @@ mod order;
 mod outcome;
 mod project;
 mod run;
+mod saved;
 
 pub use change::{Change, Settings};
 pub use file::schema;
 pub use moorline_app::{
-    Clusters, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, KubeconfigSecret, RemoteChart, Spec,
-    Target, parse_duration, parse_period, parse_validation,
+    Clusters, DEFAULT_HISTORY, DEFAULT_INVENTORY_NAMESPACE, Destination, Error, Goal, KubeconfigSecret,
+    RemoteChart, Spec, Target, parse_duration, parse_period, parse_validation, provenance,
 };
 pub use outcome::{Absence, Outcome, Progress, Subject};
 pub use project::Project;
+pub use saved::SavedPlans;

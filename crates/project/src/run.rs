@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::join_all};
 use moorline_app::Basis;
-use moorline_engine::{Event, Report};
+use moorline_engine::{DryRun, Event, Guard, Refusal, Report};
 use tokio::{
     sync::SetOnce,
     time::{Instant, sleep},
@@ -51,6 +51,42 @@ pub(crate) async fn all(parts: Vec<Part>, common: &Common<'_>) -> Vec<Arc<Outcom
         outcome
     };
     join_all(parts.into_iter().enumerate().map(turn)).await.into_iter().flatten().collect()
+}
+
+/// Previews every app of a change that is held to saved plans. If any is refused, gives the outcomes of those.
+pub(crate) async fn check_saved_plans(parts: &[Part], common: &Common<'_>) -> Result<(), Vec<Arc<Outcome>>> {
+    let Some(saved) = common.settings.saved_plans.as_ref().filter(|_| common.goal.renders()) else {
+        return Ok(());
+    };
+    let selected = Vec::from_iter(parts.iter().filter(|part| part.is_selected).map(|part| &part.app));
+    let omission = saved.omitted(&selected).map(|name| {
+        Refusal::of_run(
+            Guard::StalePlan,
+            format!("the plan was also to change app {name}, which is not in this run"),
+            Vec::new(),
+        )
+    });
+    let allowed = Vec::from_iter(parts.iter().flat_map(|part| part.spec.allow.iter().cloned()));
+    let mut omission = omission.filter(|refusal| !refusal.is_lifted(&allowed));
+    // A lone app's own run checks before it writes.
+    if omission.is_none() && (selected.len() == 1 || common.goal != Goal::Apply) {
+        return Ok(());
+    }
+    let preview = Common { goal: Goal::Preview(DryRun::Server), listener: &drop, ..*common };
+    let mut refused = Vec::new();
+    for Outcome { subject, report, absence } in all(parts.to_vec(), &preview).await.iter().map(Arc::as_ref) {
+        let mut ended = Report::default();
+        ended.error = omission
+            .take()
+            .map(|refusal| moorline_engine::Error::Refused(vec![refusal]))
+            .or(report.error.clone());
+        let outcome = Arc::new(Outcome { subject: subject.clone(), report: ended, absence: absence.clone() });
+        if !outcome.succeeded() {
+            (common.listener)(Progress::Ended(Arc::clone(&outcome)));
+            refused.push(outcome);
+        }
+    }
+    if refused.is_empty() { Ok(()) } else { Err(refused) }
 }
 
 /// For each part, those whose turns come before its own.
@@ -125,7 +161,9 @@ async fn run(
     options.siblings = part.siblings.clone().unwrap_or_default();
     options.wait |= common.goal == Goal::Apply && part.is_needed;
     // The caller's namespace says nothing of an app that names its own.
-    options.expected_namespace.take_if(|expected| *expected != options.namespace || common.goal.renders());
+    let places_objects = common.goal.renders() && options.rollback.is_none();
+    options.expected_namespace.take_if(|expected| *expected != options.namespace || places_objects);
+    options.saved_plan = common.settings.saved_plans.as_ref().map(|saved| saved.for_app(&part.app).into());
 
     let run = launch.start(common.goal, destination.cluster(), std::mem::take(&mut part.rendered));
     // On a task of its own, so that the run stops even while the listener is stuck on a full pipe.

@@ -41,7 +41,7 @@ pub(crate) fn finish(
         }
         let prepared = prepare(context, object, kube_minor);
         // A fault in a hook that no apply runs is no reason to refuse the rest.
-        let faults = if hook::is_only_for_deletion(object) { &mut found.notices } else { &mut found.errors };
+        let faults = if hook::is_deferred(object) { &mut found.notices } else { &mut found.errors };
         prepared.map_err(|all| faults.extend(all)).map(|notices| found.notices.extend(notices)).is_ok()
     });
     drop_idle_namesakes(&mut objects, is_upgrade);
@@ -81,8 +81,7 @@ fn drop_idle_namesakes(objects: &mut Vec<Object>, is_upgrade: bool) {
     let running: HashSet<_> =
         objects.iter().filter(|object| runs(object)).map(|it| it.id().clone()).collect();
     objects.retain(|object| {
-        let is_idle =
-            object.annotation(hook::HELM).is_some() && !runs(object) && !hook::is_only_for_deletion(object);
+        let is_idle = object.annotation(hook::HELM).is_some() && !runs(object) && !hook::is_deferred(object);
         !(is_idle && running.contains(object.id()))
     });
 }
@@ -94,7 +93,7 @@ fn drop_repeats(objects: &mut Vec<Object>) -> Vec<Problem> {
     let mut is_first = Vec::with_capacity(objects.len());
     for object in objects.iter() {
         // Charts often have one account for their install hooks, and another of its name for deletion.
-        if hook::is_only_for_deletion(object) {
+        if hook::is_deferred(object) {
             is_first.push(true);
             continue;
         }

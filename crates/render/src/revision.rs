@@ -55,6 +55,8 @@ impl Revision {
 pub struct Remarks {
     /// The objects that they made.
     pub objects: Vec<ObjectId>,
+    /// Each as `NAME-VERSION`.
+    pub versions: Vec<String>,
     /// Their `NOTES.txt`, which may hold any value that was not made up.
     pub notes: String,
     /// The `data` of the Secrets whose values may have got into other objects, and in that form all that was decrypted.
@@ -76,6 +78,7 @@ pub struct Remarks {
 impl Remarks {
     pub(crate) fn append(&mut self, other: Self) {
         self.objects.extend(other.objects);
+        self.versions.extend(other.versions);
         self.notes += &other.notes;
         self.secrets.extend(other.secrets);
         self.has_read_cluster |= other.has_read_cluster;

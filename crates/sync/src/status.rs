@@ -65,6 +65,10 @@ pub(crate) enum State {
     Failed,
     /// A guard stopped the run.
     Refused,
+    /// The cluster holds an earlier revision, since what git has was rolled back.
+    RolledBack,
+    /// Nothing is written until someone resumes the app.
+    Paused,
     /// Git no longer holds the app, and its objects are left as they were.
     Orphaned,
     /// The replica that has the app does not answer.
@@ -85,6 +89,8 @@ impl State {
         match self {
             Self::Failed => "failed",
             Self::Refused => "refused",
+            Self::RolledBack => "rolled-back",
+            Self::Paused => "paused",
             Self::Orphaned => "orphaned",
             Self::Unknown => "unknown",
             Self::Waiting => "waiting",
@@ -100,8 +106,8 @@ impl State {
     pub(crate) fn success(self) -> Option<bool> {
         match self {
             Self::Ready | Self::Applied | Self::DryRun => Some(true),
-            Self::Failed | Self::Refused => Some(false),
-            Self::Orphaned | Self::Unknown | Self::Waiting | Self::Pending | Self::Off => None,
+            Self::Failed | Self::Refused | Self::RolledBack => Some(false),
+            Self::Paused | Self::Orphaned | Self::Unknown | Self::Waiting | Self::Pending | Self::Off => None,
         }
     }
 }

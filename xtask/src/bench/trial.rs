@@ -50,6 +50,10 @@ impl fmt::Display for Link {
     }
 }
 
+/// What one changed object may cost.
+const MOST_WRITES: usize = 8;
+const MOST_HISTORY_BYTES: usize = 8 << 10;
+
 pub(super) struct Trial<'a> {
     pub(super) tool: Tool,
     pub(super) size: usize,
@@ -82,6 +86,17 @@ impl Trial<'_> {
             let proxy = Proxy::new(&arena.sandbox);
             arena.apply(self.tool, &workload, &proxy)?;
             ensure!(proxy.writes().is_empty(), "a run with nothing to do wrote: {:#?}", proxy.writes());
+            workload.each("ConfigMap").take(1).for_each(|map| map["data"]["LOG_LEVEL"] = "warn".into());
+            workload.write()?;
+            arena.apply(self.tool, &workload, &proxy)?;
+            let writes = proxy.writes();
+            let history: usize =
+                writes.iter().filter(|it| it.path.contains("/secrets/")).map(|it| it.body.len()).sum();
+            eprintln!("one changed object: {} writes, {history} bytes of history", writes.len());
+            ensure!(
+                writes.len() <= MOST_WRITES && history <= MOST_HISTORY_BYTES,
+                "one change costs too much"
+            );
         }
         Ok(())
     }

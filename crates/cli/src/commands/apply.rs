@@ -1,6 +1,8 @@
 //! `moorline apply`
 
-use moorline_project::Goal;
+use std::path::PathBuf;
+
+use moorline_project::{Goal, SavedPlans};
 
 use super::Context;
 use crate::{
@@ -24,15 +26,20 @@ pub(crate) struct Args {
     change: ChangeFlags,
     #[command(flatten)]
     dry_run: DryRunFlag,
+    /// Refuse unless the run would do just what `diff --out` has saved
+    #[arg(long, value_name = "FILE", help_heading = "Guards")]
+    plan: Option<PathBuf>,
 }
 
-pub(crate) async fn run(Args { change, dry_run }: Args, context: &Context) -> Exit {
+pub(crate) async fn run(Args { change, dry_run, plan }: Args, context: &Context) -> Exit {
     let goal = dry_run.get().map_or(Goal::Apply, Goal::Preview);
-    let apps = change.spec().and_then(|spec| change.apps.resolve_with(spec, &change.input, context)).map(
-        |mut apps| {
-            apps.settings.options.ask = goal.writes() && !change.guards.yes && question::can_ask();
-            apps
-        },
-    );
+    let apps = change.spec().and_then(|spec| change.apps.resolve_with(spec, &change.input, context));
+    let apps = apps.and_then(|mut apps| {
+        apps.settings.options.ask = goal.writes() && !change.guards.yes && question::can_ask();
+        apps.settings.options.provenance.note.clone_from(&change.note.note);
+        apps.settings.saved_plans = plan.as_deref().map(SavedPlans::load).transpose()?.map(Into::into);
+        apps.settings.render.skip.extend(plan.and_then(|file| std::path::absolute(file).ok()));
+        Ok(apps)
+    });
     follow::perform(context, goal, &change.run, apps).await
 }

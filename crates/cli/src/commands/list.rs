@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use moorline_engine::{App, AppSummary, Cluster};
+use moorline_engine::{App, AppSummary, Cluster, Ending, Standing};
 use moorline_project::DEFAULT_INVENTORY_NAMESPACE;
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::{
     exit::Exit,
     flags::{self, ConnectionFlags},
     output::{
-        Text,
+        Text, human,
         json::{self, Answer},
         style,
     },
@@ -58,6 +58,8 @@ struct Entry {
     updated: Option<String>,
     locked_by: Option<String>,
     fault: Option<String>,
+    #[serde(flatten)]
+    standing: Standing,
 }
 
 #[derive(Serialize)]
@@ -115,16 +117,23 @@ impl From<AppSummary> for Entry {
             updated: summary.updated.map(|time| format!("{time:.0}")),
             locked_by: summary.locked_by,
             fault: summary.fault,
+            standing: summary.standing,
         }
     }
 }
 
 fn table(entries: &[Entry]) -> Text {
-    let heading = (style::STRONG, ["APP", "INVENTORY", "OBJECTS", "UPDATED", "NOTE"].map(str::to_owned));
+    let heading = ["APP", "INVENTORY", "OBJECTS", "UPDATED", "REVISION", "RESULT", "NOTE"];
+    let heading = (style::STRONG, heading.map(str::to_owned));
     let row = |entry: Entry| {
-        let note = entry.fault.or(entry.locked_by.map(|holder| format!("locked by {holder}")));
+        let lock = entry.fault.or(entry.locked_by.map(|holder| format!("locked by {holder}")));
+        let note = Vec::from_iter(lock.into_iter().chain(human::remarks(&entry.standing))).join("; ");
         let (objects, updated) = (entry.objects.to_string(), entry.updated.unwrap_or_default());
-        (style::PLAIN, [entry.app, entry.inventory_namespace, objects, updated, note.unwrap_or_default()])
+        let Standing { revision, result, .. } = entry.standing;
+        let style = if result == Some(Ending::Failed) { style::BAD } else { style::PLAIN };
+        let [revision, result] = [revision.map(|it| it.to_string()), result.map(|it| it.to_string())]
+            .map(|it| it.unwrap_or("-".into()));
+        (style, [entry.app, entry.inventory_namespace, objects, updated, revision, result, note])
     };
     Text::table(&[heading].into_iter().chain(entries.iter().cloned().map(row)).collect::<Vec<_>>())
 }

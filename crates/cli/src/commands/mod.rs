@@ -4,11 +4,14 @@ mod apply;
 mod completions;
 mod delete;
 mod diff;
+mod history;
 mod list;
 mod lock;
 mod migrate;
+mod pause;
 mod rehearse;
 mod render;
+mod rollback;
 mod sandbox;
 mod stack;
 mod status;
@@ -31,6 +34,10 @@ pub(crate) enum Command {
     Rehearse(rehearse::Args),
     Status(status::Args),
     List(list::Args),
+    History(history::Args),
+    Rollback(rollback::Args),
+    Pause(pause::PauseArgs),
+    Resume(pause::ResumeArgs),
     Delete(delete::Args),
     Lock(lock::Args),
     Migrate(migrate::Args),
@@ -49,6 +56,10 @@ impl Command {
             Self::Rehearse(args) => Ok(rehearse::run(args, context).await),
             Self::Status(args) => Ok(status::run(args, context).await),
             Self::List(args) => list::run(args, context).await,
+            Self::History(args) => history::run(args, context).await,
+            Self::Rollback(args) => Ok(rollback::run(args, context).await),
+            Self::Pause(args) => pause::pause(args, context).await,
+            Self::Resume(args) => pause::resume(args, context).await,
             Self::Delete(args) => Ok(delete::run(args, context).await),
             Self::Lock(args) => lock::run(args, context).await,
             Self::Migrate(args) => migrate::run(args, context).await,

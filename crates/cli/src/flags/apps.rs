@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use moorline_project::{Project, Settings, Spec};
+use moorline_project::{DEFAULT_HISTORY, Project, Settings, Spec, provenance};
 use moorline_render::net::Cache;
 
 use super::InputFlags;
@@ -26,6 +26,17 @@ pub(crate) struct AppFlags {
 pub(crate) struct Apps {
     pub(crate) project: Project,
     pub(crate) settings: Settings,
+}
+
+impl Apps {
+    /// Fails unless there is just one.
+    pub(crate) fn single(self, command: &str) -> Result<Self, Error> {
+        let counts = (self.settings.only.len(), self.project.apps().len());
+        match counts {
+            (1, _) | (0, 1) => Ok(self),
+            _ => Err(Error::usage(format!("{command} is for one app")).help("select it with --app")),
+        }
+    }
 }
 
 impl AppFlags {
@@ -89,6 +100,8 @@ impl AppFlags {
         settings.options.expected_namespace.clone_from(&context.connection.namespace);
         settings.options.cache_dir = Cache::of_user().directory().map(Path::to_owned);
         settings.options.logs = true;
+        (settings.options.history, settings.options.provenance) =
+            (DEFAULT_HISTORY, provenance::of_this_process());
         settings.render.cache_dir.clone_from(&settings.options.cache_dir);
         settings.render.bases = Some(Default::default());
         Ok(Apps { project, settings })

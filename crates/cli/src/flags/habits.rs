@@ -4,8 +4,6 @@ use clap::error::{ContextKind, ErrorKind};
 
 use crate::error::Error;
 
-const NO_ROLLBACK: &str = "there is no history and no rollback; to go back, apply the older manifests";
-
 /// Advice for a word that is known from another tool. clap's own would be the nearest spelling, which for
 /// `--prune` is `--no-prune`.
 pub(crate) fn explain(error: &clap::Error) -> Option<Error> {
@@ -39,7 +37,9 @@ fn for_argument(argument: &str) -> Option<&'static str> {
             "this command takes no manifests, and delete removes a whole app; to remove some objects, apply without them"
         }
         "--force" => "a refusal names the --allow that lifts it, and --yes skips the question",
-        "--atomic" | "--rollback-on-failure" => NO_ROLLBACK,
+        "--atomic" => "apply takes --rollback-on-failure",
+        "--history-max" => "apply takes --history N",
+        "--to-revision" => "rollback takes --to N",
         "-a" => "name the app with --app NAME",
         "client" | "server" => "join it to its flag, as in --dry-run=server",
         _ => return None,
@@ -55,7 +55,7 @@ fn for_command(command: &str) -> Option<&'static str> {
             "`moorline list` shows the apps, and `moorline status --app NAME` the objects of one"
         }
         "uninstall" => "use `moorline delete --app NAME`",
-        "history" | "rollback" => NO_ROLLBACK,
+        "suspend" => "use `moorline pause --app NAME`",
         "version" => "use `moorline --version`",
         _ => return None,
     })

@@ -7,6 +7,7 @@ mod connection;
 pub(crate) mod habits;
 mod input;
 mod log;
+mod records;
 mod run;
 
 use std::time::Duration;
@@ -17,6 +18,7 @@ pub(crate) use concurrency::ConcurrencyFlag;
 pub(crate) use connection::ConnectionFlags;
 pub(crate) use input::InputFlags;
 pub(crate) use log::LogFlags;
+pub(crate) use records::{NoteFlag, RecordFlags};
 pub(crate) use run::{ChangeFlags, DryRunFlag, GuardFlags, ReadinessFlags, RunFlags};
 
 use crate::error::Error;

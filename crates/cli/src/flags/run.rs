@@ -6,7 +6,7 @@ use moorline_engine::{Budget, DryRun, Import};
 use moorline_project::{Clusters, Spec};
 use serde_json::{Value, json};
 
-use super::{AllowFlag, AppFlags, ConcurrencyFlag, InputFlags, assignment, duration};
+use super::{AllowFlag, AppFlags, ConcurrencyFlag, InputFlags, NoteFlag, assignment, duration};
 use crate::{commands::Context, error::Error, output::Format};
 
 #[derive(Debug, clap::Args)]
@@ -107,6 +107,14 @@ pub(crate) struct ChangeFlags {
     /// Start from another tool's record: cli-utils, applyset, helm, kapp, flux or moorline; repeatable
     #[arg(long, value_name = "TOOL:[NAMESPACE/]NAME", help_heading = "Run")]
     import: Vec<Import>,
+    /// How many revisions to keep; with 0, none is recorded [default: 10]
+    #[arg(long, value_name = "N", help_heading = "History")]
+    history: Option<u8>,
+    /// If the change fails, put the last ready revision back, and still exit 5
+    #[arg(long, help_heading = "History")]
+    rollback_on_failure: bool,
+    #[command(flatten)]
+    pub(crate) note: NoteFlag,
     /// Delete nothing, and keep tracking what has left the input
     #[arg(long, help_heading = "Guards")]
     no_prune: bool,
@@ -128,6 +136,7 @@ impl ChangeFlags {
         spec.wait = self.no_wait.then_some(false);
         spec.full = self.full;
         spec.upgrade = self.upgrade;
+        (spec.history, spec.rollback_on_failure) = (self.history, self.rollback_on_failure);
         spec.hooks = self.no_hooks.then_some(false);
         spec.import.clone_from(&self.import);
         spec.prune = self.no_prune.then_some(false);

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use moorline_engine::{Action, Fate, FieldChange, Plan, Removal, Report, Step};
+use moorline_engine::{Action, Fate, FieldChange, Plan, Removal, Report, Revised, Step};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -111,6 +111,16 @@ pub(super) fn removal_line(Removal { object, fate, reason, .. }: &Removal) -> Li
         _ => (Mark::Same, format!("{object} is no longer tracked: {reason}")),
     };
     Line { level: Level::Object, mark, text }
+}
+
+pub(super) fn revised_lines(Revised { object, removed, fields, .. }: &Revised) -> Vec<Line> {
+    let (mark, note) = match fields.first() {
+        _ if *removed => (Mark::Removed, ""),
+        None => (Mark::Changed, " (in a hidden value)"),
+        Some(first) => (if first.path.is_empty() { Mark::Added } else { Mark::Changed }, ""),
+    };
+    let heading = Line { level: Level::Object, mark, text: format!("{object}{note}") };
+    [heading].into_iter().chain(fields.iter().flat_map(field_lines)).collect()
 }
 
 fn field_lines(change: &FieldChange) -> Vec<Line> {

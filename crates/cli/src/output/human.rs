@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use moorline_engine::{Error, ErrorKind, Fate, GroupKind, Log, ObjectId, Plan, Readiness, Report};
+use moorline_engine::{
+    Error, ErrorKind, Fate, GroupKind, Log, ObjectId, Plan, Readiness, Report, RevisionDiff, Standing,
+};
 use moorline_project::{Absence, Goal, Outcome, Subject};
 
 use super::{
     Text,
-    changes::{Changes, Level, Line, Mark, removal_line, tally},
+    changes::{Changes, Level, Line, Mark, removal_line, revised_lines, tally},
     style,
 };
 
@@ -73,6 +75,9 @@ pub(super) fn counts(goal: Goal, report: &Report) -> String {
 
 /// What a run that failed has left undone.
 pub(crate) fn aftermath(report: &Report) -> Text {
+    if let Some(to) = report.rolled_back_to {
+        return Text::line(style::STRONG, format_args!("rolled back to revision {to}"));
+    }
     let planned: HashSet<_> = report.plan.iter().flat_map(|plan| plan.pruned()).collect();
     // An object that a finalizer holds has been told to go, and will.
     let has_begun = report.summary().pruned > 0
@@ -102,6 +107,34 @@ pub(crate) fn logs(report: &Report) -> Text {
         }
     }
     text
+}
+
+/// What is unusual in where an app stands.
+pub(crate) fn remarks(standing: &Standing) -> Vec<String> {
+    let pause = standing.paused.iter().map(|pause| format!("paused {pause}"));
+    pause.chain(standing.rolled_back_to.map(|to| format!("rolled back to revision {to}"))).collect()
+}
+
+/// What one revision has changed.
+pub(crate) fn revision_diff(RevisionDiff { since, diffs, .. }: &RevisionDiff) -> Text {
+    let heading = since.map_or("no earlier revision is kept, so this is all of it:".to_owned(), |since| {
+        format!("since revision {since}:")
+    });
+    [Text::line(style::STRONG, heading)]
+        .into_iter()
+        .chain(diffs.iter().flat_map(revised_lines).map(|it| line(&it)))
+        .collect()
+}
+
+fn standing(standing: &Standing) -> Text {
+    let last = standing
+        .revision
+        .zip(standing.result)
+        .map(|(revision, result)| format!("revision {revision}, last run {result}"));
+    last.into_iter()
+        .chain(remarks(standing))
+        .map(|words| Text::line(style::PLAIN, format_args!("  {words}")))
+        .collect()
 }
 
 fn headline(subject: &Subject, words: &str) -> Text {
@@ -181,6 +214,7 @@ fn status(subject: &Subject, report: &Report) -> Text {
         text.append(&Text::line(style::GOOD, format_args!("  ready: {}", by_kind(&ready))));
     }
     text.append(&accepted(report, false));
+    text.append(&report.plan.iter().flat_map(|plan| &plan.standing).map(standing).collect());
     text
 }
 

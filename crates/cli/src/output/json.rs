@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use moorline_engine::{Action, Diff, Event, ObjectId, Origin, Readiness, Removal, Step, Summary};
+use moorline_engine::{Action, Diff, Event, ObjectId, Origin, Readiness, Removal, Standing, Step, Summary};
 use moorline_project::{Outcome, Subject};
 use serde::Serialize;
 use serde_json::json;
@@ -118,6 +118,8 @@ struct AppResult<'a> {
     warnings: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     notes: Option<&'a str>,
+    #[serde(flatten)]
+    standing: Standing,
 }
 
 #[derive(Serialize)]
@@ -163,6 +165,11 @@ impl<'a> AppResult<'a> {
             removals: &report.removals,
             diffs: &report.diffs,
             warnings: &report.warnings,
+            standing: plan.and_then(|plan| plan.standing.clone()).unwrap_or_else(|| {
+                let mut standing = Standing::default();
+                (standing.revision, standing.rolled_back_to) = (report.revision, report.rolled_back_to);
+                standing
+            }),
             notes: report.notes.as_deref(),
             sources: plan.map_or(&[], |plan| &plan.sources),
         }

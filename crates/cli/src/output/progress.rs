@@ -70,6 +70,10 @@ impl Narrator {
                 self.log(app, format_args!("waiting for the lock, which {holder} holds"));
             }
             Event::Hooks { phase } => self.say(app, format_args!("running the {phase} hooks")),
+            Event::RollingBack { to } => {
+                activity.awaited.clear();
+                self.say(app, format_args!("going back to revision {to}"));
+            }
             Event::Retrying { reason } => self.warn(app, &format!("retrying: {reason}")),
             Event::Warning { message } => self.warn(app, message),
             _ => {}

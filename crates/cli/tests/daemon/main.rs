@@ -4,6 +4,7 @@
 
 mod browser;
 mod compatibility;
+mod history;
 mod identity;
 mod limits;
 mod project;

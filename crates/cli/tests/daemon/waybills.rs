@@ -183,7 +183,8 @@ async fn each_field_of_the_spec_takes_effect_or_is_refused_by_name() {
         &dry,
         json!({"dryRun": false, "strongboxKeyringSecretRef": {"name": name, "namespace": manual.name()}}),
     );
-    dry.gets("sealed", "hunter2").await;
+    daemon.reaches(dry.name(), "ready").await;
+    assert_eq!(dry.kubectl("get configmap sealed -o jsonpath={.data.key}"), "hunter2");
 
     let escape = json!({"spec": {"repositoryPath": "a/../.."}});
     let patch = http::Request::patch(format!(

@@ -7,6 +7,7 @@ pub(crate) mod discovery;
 mod fence;
 pub(crate) mod read;
 mod session;
+mod user;
 pub(crate) mod watch;
 
 use std::{

@@ -9,7 +9,7 @@ use std::{
 };
 
 use moorline_manifest::ObjectId;
-use moorline_plan::Redactor;
+use moorline_plan::{Concealer, Redactor};
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::{
@@ -236,6 +236,11 @@ impl Session {
     /// `text` without the values of any Secret that this run has seen.
     pub(crate) fn scrub(&self, text: &str) -> String {
         self.journal.redactor.read().scrub(text)
+    }
+
+    /// What takes those values out of whole manifests.
+    pub(crate) fn concealer(&self) -> Concealer {
+        Concealer::new(&self.journal.redactor.read())
     }
 
     /// Whether the run has changed any object so far.

@@ -1,8 +1,11 @@
-//! What a caller can ask of a [`Cluster`](crate::Cluster). Start at `reconcile` to follow a run from top to bottom.
+//! What a caller can ask of a [`Cluster`](crate::Cluster). Start at `course` and `reconcile` to follow a run from top to bottom.
 
+mod course;
 mod drift;
+mod history;
 mod leftovers;
 mod migrate;
+mod pause;
 mod preview;
 mod reconcile;
 mod run;

@@ -1,16 +1,15 @@
-//! A run from top to bottom: resolve the input, plan, record the intent, execute.
+//! A run from top to bottom: plan, record the intent and the revision, execute, record the result.
 
 use std::sync::Arc;
 
-use moorline_manifest::Object;
 use moorline_plan::Phase;
 use tokio::sync::mpsc;
 
 use crate::{
-    Error, Event, Plan, Question,
+    DryRun, Ending, Error, Event, Failure, Plan, Question,
     cluster::Scope,
-    execution::execute,
-    planning::{self, Input, Purpose, RunPlan},
+    execution::{Chronicle, execute, wait::is_interference},
+    planning::{self, Input, Purpose, Revising, RunPlan},
     record::{
         import,
         inventory::{Inventory, Locked, load_when_free, run_id},
@@ -18,39 +17,61 @@ use crate::{
     terms::Doing,
 };
 
-pub(super) async fn run(scope: Scope<'_>, purpose: Purpose, objects: Vec<Object>) -> Result<(), Error> {
+/// Sets `failed_revision` if the run's revision has never been ready, and is itself the reason why it fails.
+pub(super) async fn run(
+    scope: Scope<'_>,
+    purpose: Purpose,
+    mut input: Input,
+    mut inventory: Inventory,
+    failed_revision: &mut Option<u32>,
+) -> Result<(), Error> {
     let (Scope { session, app, options }, id) = (scope, run_id());
-    let (mut input, mut inventory) =
-        tokio::try_join!(Input::resolve(scope, objects, false), load_when_free(session, app))?;
     if purpose == Purpose::Delete && !inventory.exists() {
         session.warn(format!("there is no app {app} with its inventory in namespace {}", app.namespace()));
     }
+    let rejection = inventory.state.rejection().copied();
 
     // A plan holds only for the inventory that it was made against, so if another run gets in first there is a new one.
-    let (plan, locked) = loop {
+    let (plan, revising, mut locked) = loop {
+        if let Some(refusal) = planning::paused(scope, &inventory) {
+            return Err(Error::Refused(vec![refusal]));
+        }
+        if options.obeys_rollback && inventory.state.rejection() != rejection.as_ref() {
+            return Err(Error::Superseded);
+        }
         options.charts.check(Some(&inventory.version()))?;
         if purpose == Purpose::Delete {
             input.recall_delete_hooks(scope, &inventory).await?;
         }
         let plan = planning::plan(scope, purpose, &input, &inventory).await?;
-        let published = Arc::new(plan.publish(scope, |_| None));
-        session.emit(Event::Planned(Arc::clone(&published)));
-        if !plan.refusals.is_empty() {
-            return Err(Error::Refused(plan.refusals.clone()));
-        }
+        let published = publish(scope, &plan, &inventory).await?;
         if !plan.delete_hooks.is_empty() {
             confirm(scope, &published).await?;
             return Box::pin(delete_with_hooks(scope, input, inventory, &id)).await;
         }
-        let Some(intent) = plan.intent(scope, &inventory, &id) else { break (plan, None) };
+        let (mut intent, mut revising) = (plan.intent(scope, &inventory, &id), Revising::default());
+        if purpose == Purpose::Apply {
+            revising = Box::pin(Revising::plan(scope, &plan, &input, &inventory, intent.is_some())).await?;
+            intent = revising.state(intent, &inventory);
+        }
+        let Some(intent) = intent else { break (plan, revising, None) };
         confirm(scope, &published).await?;
         match Locked::take(scope, intent, &id).await? {
-            Some(locked) => break (plan, Some(locked)),
+            Some(locked) => break (plan, revising, Some(locked)),
             None => inventory = load_when_free(session, app).await?,
         }
     };
 
-    execute(scope, &plan, &id, inventory, locked).await?;
+    let chronicle = Box::pin(Chronicle::begin(scope, &plan, revising, locked.as_mut())).await?;
+    let outcome = execute(scope, &plan, &id, inventory, locked).await;
+    if let Some(chronicle) = chronicle {
+        let is_untried = chronicle.entry.result != Ending::Ready;
+        let is_own = |failure: &Failure| plan.find(&failure.object).is_some() && !is_interference(failure);
+        let is_at_fault = matches!(&outcome, Err(Error::Failed(failures)) if failures.iter().all(is_own));
+        *failed_revision = (is_untried && is_at_fault).then_some(chronicle.entry.revision);
+        Box::pin(chronicle.end(scope, outcome.as_ref())).await;
+    }
+    outcome?;
     for source in &options.imports {
         import::retire(scope, source).await?;
     }
@@ -58,6 +79,25 @@ pub(super) async fn run(scope: Scope<'_>, purpose: Purpose, objects: Vec<Object>
         session.emit(Event::Notes { text: options.charts.notes.clone() });
     }
     Ok(())
+}
+
+/// Tells the caller the plan, and fails if a guard refuses it.
+async fn publish(scope: Scope<'_>, plan: &RunPlan, inventory: &Inventory) -> Result<Arc<Plan>, Error> {
+    let mut published = plan.publish(scope, |_| None);
+    if scope.options.saved_plan.is_some() {
+        published.refusals.extend(plan.staleness(
+            scope,
+            inventory,
+            &Box::pin(plan.predict(scope, DryRun::Server)).await?,
+        ));
+    }
+    let published = Arc::new(published);
+    scope.session.emit(Event::Planned(Arc::clone(&published)));
+    if published.refusals.is_empty() {
+        Ok(published)
+    } else {
+        Err(Error::Refused(published.refusals.clone()))
+    }
 }
 
 /// Each step has a plan of its own, since a hook changes what the guards find.

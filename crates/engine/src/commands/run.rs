@@ -12,7 +12,7 @@ use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
-use super::{preview, reconcile, status};
+use super::{course, status};
 use crate::{
     Cluster, DryRun, Error, Event, Options, Report,
     cluster::{Scope, Session},
@@ -64,11 +64,8 @@ impl Cluster {
     ) -> Run {
         let span = tracing::info_span!("run", %app, ?purpose, dry_run = dry_run.is_some());
         Run::start(self, options, span, move |session, options| async move {
-            let scope = Scope { session: &session, app: &app, options: &options };
-            match dry_run {
-                Some(dry_run) => preview::run(scope, purpose, objects, dry_run).await,
-                None => reconcile::run(scope, purpose, objects).await,
-            }
+            course::run(Scope { session: &session, app: &app, options: &options }, purpose, objects, dry_run)
+                .await
         })
     }
 }

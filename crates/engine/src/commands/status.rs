@@ -22,13 +22,7 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
     } else {
         Inventory::load(session, app).await?
     };
-    if !inventory.exists() {
-        return Err(Error::Usage(format!(
-            "there is no app {app} with its inventory in namespace {}",
-            app.namespace()
-        )));
-    }
-    inventory.check_place(options.expected_namespace.as_deref())?;
+    inventory.check_exists(options.expected_namespace.as_deref())?;
     let members = inventory
         .members
         .iter()
@@ -49,6 +43,8 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
         hooks: hooks.iter().map(|(id, _)| step(id)).collect(),
         removals: Vec::new(),
         refusals: Vec::new(),
+        standing: Some(inventory.state.standing()),
+        saved: None,
     })));
 
     let past_jobs = namespaces_of_past_jobs(scope, &inventory, &inventory.members, &sightings).await?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use moorline_manifest::{GroupKind, Object, ObjectId, hook::is_only_for_deletion};
+use moorline_manifest::{GroupKind, Object, ObjectId, hook::is_deferred};
 use moorline_plan::{Action, App, Desired, Hook, Live, Member, Need, Phase, Tool};
 use serde_json::{Value, json};
 
@@ -52,6 +52,7 @@ impl Survey {
         let inventory = Inventory::load(&self.session, &self.app).await?;
         let (version, state) = (inventory.version(), inventory.state);
         let mut past = Past {
+            is_rolled_back: state.rejection().is_some(),
             release: state.release,
             is_installed: state.installed,
             helm: None,
@@ -188,8 +189,7 @@ impl Survey {
 
     /// Whether `objects` are the members, and have the manifests that were last applied.
     pub fn is_as_applied(&self, past: &Past, objects: &[Object]) -> bool {
-        let applied =
-            objects.iter().filter(|object| !is_only_for_deletion(*object) && !Hook::is_never_run(object));
+        let applied = objects.iter().filter(|object| !is_deferred(*object) && !Hook::is_never_run(object));
         let as_applied = |object: &Object| {
             let (id, member) = self.member(past, object.id())?;
             self.desired(object, id).filter(|desired| member.hook || member.digest == Some(desired.digest()))

@@ -8,7 +8,11 @@ use crate::{
     Error, Event, Failure,
     cluster::Scope,
     planning::{Examiner, Purpose},
-    record::inventory::Inventory,
+    record::{
+        history::{Shelf, Storage},
+        inventory::Inventory,
+    },
+    terms::Doing,
 };
 
 impl Execution<'_> {
@@ -29,7 +33,15 @@ impl Execution<'_> {
                 .await?;
             left.iter().for_each(|id| drop(locked.inventory.members.remove(id)));
             self.keeper.inventory = match ends_app && locked.inventory.members.is_empty() {
-                true => locked.remove().await?,
+                true => {
+                    let cleared = locked
+                        .during(clear_history(Scope { session: &fenced, ..self.scope }, &stored))
+                        .await?;
+                    match cleared {
+                        Ok(()) => locked.remove().await?,
+                        Err(error) => return locked.release().await.and(Err(error)),
+                    }
+                }
                 false => outcome.and(locked.release().await)?,
             };
         }
@@ -68,5 +80,27 @@ impl Execution<'_> {
         let failures: Vec<_> =
             self.keeper.inventory.members.keys().filter(is_meant_to_go).map(failure).collect();
         if failures.is_empty() { Ok(()) } else { Err(Error::Failed(failures)) }
+    }
+}
+
+/// It goes before the inventory, so that a deletion which is cut off can be repeated.
+async fn clear_history(
+    Scope { session, app, options }: Scope<'_>,
+    inventory: &Inventory,
+) -> Result<(), Error> {
+    let mut entries = inventory.state.history.iter().flat_map(|trail| &trail.revisions);
+    let has_any = entries.any(|entry| entry.storage != Storage::Nowhere);
+    // Release 0.1.0 drops the trail, and leaves the revisions.
+    if !has_any && options.history == 0 {
+        return Ok(());
+    }
+    match async { Shelf::list(session, app).await?.clear(session).await }.await {
+        Err(error) if error.is_forbidden() => {
+            if has_any {
+                session.warn(format!("the app's history stays: {error}"));
+            }
+            Ok(())
+        }
+        cleared => cleared.doing("delete the app's history"),
     }
 }

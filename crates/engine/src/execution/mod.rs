@@ -1,6 +1,7 @@
 //! Carrying out a plan: write under the lock, wait without it, and prune under it again.
 
 mod apply;
+mod chronicle;
 mod conclude;
 mod hooks;
 mod keeper;
@@ -16,6 +17,7 @@ mod write;
 use moorline_plan::Phase;
 use parking_lot::Mutex;
 
+pub(crate) use self::chronicle::Chronicle;
 use self::{
     keeper::{Keeper, Turns},
     outcome::Outcome,

@@ -67,7 +67,8 @@ impl Stage<'_> {
         if let Err(error) = self.prepare().await {
             self.outcome.lock().fatal = Some(error);
         }
-        let before = [Phase::PreInstall, Phase::PreUpgrade, Phase::PreSync, Phase::PreDelete];
+        let before =
+            [Phase::PreInstall, Phase::PreUpgrade, Phase::PreSync, Phase::PreDelete, Phase::PreRollback];
         if before.iter().any(|phase| self.plan.hooks.of_phase(*phase).is_some()) {
             // A hook may need the input's Namespaces and CRDs.
             self.along_graph(&|item| kinds::holds_objects(item.id())).await;
@@ -77,7 +78,13 @@ impl Stage<'_> {
             self.in_waves().await;
         }
         // Helm does not wait for readiness before these, and some workloads are never ready without them.
-        self.hooks_while_good(&[Phase::PostInstall, Phase::PostUpgrade, Phase::PostDelete]).await;
+        self.hooks_while_good(&[
+            Phase::PostInstall,
+            Phase::PostUpgrade,
+            Phase::PostDelete,
+            Phase::PostRollback,
+        ])
+        .await;
 
         if !self.is_good() {
             return successes::note_so_far(self).await;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use moorline_manifest::{Object, ObjectId, hook::is_only_for_deletion};
+use moorline_manifest::{Object, ObjectId, hook::is_deferred};
 use moorline_plan::{Action, Desired, Phase};
 
 use super::{Draft, Input, Purpose, RunPlan, items};
@@ -25,7 +25,7 @@ impl Input {
         self.delete_hooks = hooks.collect::<Result<_, _>>().map_err(|problem| Error::Input(vec![problem]))?;
         // What such a hook leaves behind is the only record of how it went, unless its Namespace goes too.
         let stays = |hook: &&Desired| {
-            is_only_for_deletion(hook.object()) && !inventory.members.contains_key(&namespace_of(hook.id()))
+            is_deferred(hook.object()) && !inventory.members.contains_key(&namespace_of(hook.id()))
         };
         self.left_out = self.delete_hooks.iter().filter(stays).map(|hook| hook.id().clone()).collect();
         Ok(())

@@ -6,11 +6,18 @@ use futures::future::try_join_all;
 use moorline_manifest::ObjectId;
 use moorline_plan::{
     Action, Desired, Live, Problem,
-    guard::{self, Fate, Refusal},
+    guard::{self, Fate, Guard, Refusal},
 };
 
 use super::{Draft, Examiner, Input, Purpose, crd_change};
 use crate::{Error, cluster::Scope, record::inventory::Inventory, terms::Doing};
+
+/// The refusal of any run of an app that is paused, unless it is lifted.
+pub(crate) fn paused(scope: Scope<'_>, inventory: &Inventory) -> Option<Refusal> {
+    let reason = format!("the app was paused {}", inventory.state.paused.as_ref()?);
+    Some(Refusal::of_run(Guard::Paused, reason, Vec::new()))
+        .filter(|refusal| !refusal.is_lifted(&scope.options.allow))
+}
 
 impl Draft {
     /// What reads for the guards on deletions, with the input's objects as the plan saw them.
@@ -50,7 +57,7 @@ impl Draft {
         inventory: &Inventory,
     ) -> Result<(), Error> {
         let Scope { app, options, .. } = scope;
-        let mut refusals = Vec::new();
+        let mut refusals = Vec::from_iter(paused(scope, inventory));
         if self.purpose == Purpose::Apply {
             let leaving = self.departures.iter().filter(|departure| departure.fate != Fate::Forget);
             let leaving: Vec<_> = leaving.map(|departure| &departure.id).collect();

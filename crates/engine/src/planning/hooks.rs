@@ -3,7 +3,7 @@
 use moorline_plan::{Action, Digest, HOOK_RUN, Live, Phase, kinds};
 use serde::Serialize;
 
-use super::{Draft, Item};
+use super::{Draft, Input, Item};
 use crate::{
     cluster::Scope,
     record::inventory::{Inventory, Rollout},
@@ -67,21 +67,35 @@ impl Hooks {
 
 impl Draft {
     /// Schedules the hooks of an apply. The departures have to be planned.
-    pub(super) fn plan_hooks(&mut self, scope: Scope<'_>, inventory: &Inventory, manifests_change: bool) {
+    pub(super) fn plan_hooks(
+        &mut self,
+        scope: Scope<'_>,
+        input: &Input,
+        inventory: &Inventory,
+        manifests_change: bool,
+    ) {
         let (Scope { options, .. }, state) = (scope, &inventory.state);
         let is_upgrade = match &options.charts.release {
             Some(release) => release.is_upgrade,
             None => state.installed || !options.imports.is_empty(),
         };
         let [before, after] = Phase::around_change(is_upgrade);
-        let phases =
-            self.phases(&[before, Phase::PreSync, Phase::Sync, after, Phase::PostSync, Phase::SyncFail]);
+        let phases = match input.restoring {
+            Some(_) => self.phases(&[Phase::PreRollback, Phase::PostRollback]),
+            None => {
+                self.phases(&[before, Phase::PreSync, Phase::Sync, after, Phase::PostSync, Phase::SyncFail])
+            }
+        };
         let is_due = match options.charts.is_new {
+            _ if input.restoring.is_some() => input.is_new_rollback() || state.hooks.is_none(),
             Some(true) => true,
             Some(false) => {
                 let is_unfinished = state.release.is_some() && state.hooks.is_none();
                 let is_unrecorded = state.release != options.charts.release && options.imports.is_empty();
-                is_unfinished || is_unrecorded || manifests_change && self.has_lost_what_hooks_made(&phases)
+                is_unfinished
+                    || is_unrecorded
+                    || state.rejection().is_some()
+                    || manifests_change && self.has_lost_what_hooks_made(&phases)
             }
             None => manifests_change || self.doomed().next().is_some() || self.hooks.digest != state.hooks,
         };
@@ -100,6 +114,8 @@ impl Draft {
         self.hooks.has_new_secret = due.any(|index| has_new_secret_value(&self.items[*index]));
         let is_interrupted = |earlier: &&Rollout| {
             state.hooks.is_none()
+                && !input.is_new_rollback()
+                && input.restoring.is_some() == state.rejection().is_some()
                 && earlier.failed.is_none()
                 && !earlier.undone
                 && Some(earlier.input) == self.hooks.rollout.as_ref().map(|rollout| rollout.input)

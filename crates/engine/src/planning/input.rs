@@ -5,13 +5,18 @@ use std::{
     sync::Arc,
 };
 
-use moorline_manifest::{GroupKind, Object, ObjectId, clean_object, hook::is_only_for_deletion, is_left_out};
+use moorline_manifest::{
+    GroupKind, Object, ObjectId, clean_object,
+    hook::{is_deferred, is_for_rollback},
+    is_left_out,
+};
 use moorline_plan::{
     Desired, Digest, Hook, Problem, annotations,
     order::{Edge, Graph, defined_kind},
 };
 use moorline_status::Rule;
 
+use super::rollback::Restoring;
 use crate::{
     ApiError, Error,
     cluster::{
@@ -32,9 +37,13 @@ pub(crate) struct Input {
     pub(super) hooks_digest: Option<Digest>,
     /// The hooks that run when the app is deleted. One that an apply runs too is also an entry.
     pub(super) delete_hooks: Vec<Desired>,
+    /// The hooks that no apply runs.
+    deferred: Vec<Desired>,
+    /// The revision that this is, if it does not come from a source.
+    pub(super) restoring: Option<Restoring>,
     /// What the source has but no apply is to write. A member among these is released, and not pruned.
     pub(super) left_out: HashSet<ObjectId>,
-    /// For a deletion that is not yet to end the app: the members that stay for now.
+    /// The members that stay though they are not in the input: for a rollback, or a deletion that is not yet to end the app.
     pub(crate) staying: Option<HashSet<ObjectId>>,
     /// The input lives as long as its run, and so does the collecting.
     _warnings: Warnings,
@@ -71,15 +80,17 @@ impl Input {
     ) -> Result<Self, Error> {
         objects.retain(|object| !is_left_out(object.value()));
         let never_run: Vec<_> = objects.extract_if(.., |object| Hook::is_never_run(object)).collect();
-        let for_deletion: Vec<_> = objects.extract_if(.., |object| is_only_for_deletion(object)).collect();
-        let left_out = never_run.iter().chain(&for_deletion).map(Object::id).chain(&scope.options.left_out);
+        let is_due = |hook: &Object| scope.options.rollback.is_some() && is_for_rollback(hook);
+        let deferred: Vec<_> =
+            objects.extract_if(.., |object| is_deferred(object) && !is_due(object)).collect();
+        let left_out = never_run.iter().chain(&deferred).map(Object::id).chain(&scope.options.left_out);
         // Their types need not be served, so it is not known which of them have a namespace.
         let places = |id: &ObjectId| {
             let namespace = if id.namespace.is_empty() { &scope.options.namespace } else { &id.namespace };
             ["", namespace].map(|namespace| ObjectId { namespace: namespace.to_owned(), ..id.clone() })
         };
         let left_out = left_out.flat_map(places).collect();
-        Ok(Self { left_out, ..Self::of(scope, objects, for_deletion, foresee).await? })
+        Ok(Self { left_out, ..Self::of(scope, objects, deferred, foresee).await? })
     }
 
     /// The input of one phase of a deletion.
@@ -90,7 +101,7 @@ impl Input {
     async fn of(
         scope: Scope<'_>,
         mut objects: Vec<Object>,
-        for_deletion: Vec<Object>,
+        deferred: Vec<Object>,
         foresee: bool,
     ) -> Result<Self, Error> {
         let _warnings = Warnings::collect(scope.session);
@@ -132,10 +143,11 @@ impl Input {
         let graph = Graph::new(&desired).map_err(Error::Input)?;
         let hooks_digest = Hook::digest_of_all(&desired);
         let runs_at_deletion = |hook: &Hook| hook.phases().iter().any(|phase| phase.is_of_deletion());
-        let also_at_deletion = desired.iter().filter(|desired| desired.hook().is_some_and(runs_at_deletion));
-        let only_at_deletion =
-            for_deletion.into_iter().filter_map(|hook| types.admit_delete_hook(scope, hook));
-        let delete_hooks = also_at_deletion.cloned().chain(only_at_deletion).collect();
+        let deferred =
+            Vec::from_iter(deferred.into_iter().filter_map(|hook| types.admit_deferred(scope, hook)));
+        let all = desired.iter().chain(&deferred);
+        let delete_hooks =
+            all.filter(|desired| desired.hook().is_some_and(runs_at_deletion)).cloned().collect();
 
         let waves = graph.waves(&desired);
         let entry = |(index, (desired, of_type))| Entry {
@@ -150,10 +162,25 @@ impl Input {
             defaulted,
             hooks_digest,
             delete_hooks,
+            deferred,
+            restoring: None,
             left_out: HashSet::new(),
             staying: None,
             _warnings,
         })
+    }
+
+    /// All that a revision of it has.
+    pub(super) fn manifests(&self) -> impl Iterator<Item = &Desired> {
+        self.entries.iter().map(|entry| &*entry.desired).chain(&self.deferred)
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of_all(self.manifests().map(Desired::digest))
+    }
+
+    pub(super) fn is_new_rollback(&self) -> bool {
+        self.restoring.as_ref().is_some_and(|restoring| restoring.is_new)
     }
 }
 
@@ -263,7 +290,8 @@ impl Types {
     }
 
     /// A fault in a hook that this run does not run is no reason to refuse the rest.
-    fn admit_delete_hook(&self, scope: Scope<'_>, mut hook: Object) -> Option<Desired> {
+    fn admit_deferred(&self, scope: Scope<'_>, mut hook: Object) -> Option<Desired> {
+        let kind = if is_for_rollback(&hook) { "rollback" } else { "delete" };
         let admitted = match (clean(scope, &mut hook).pop(), self.find(&hook)) {
             (Some(problem), _) => Err(problem),
             (None, None) => Err(Problem::new(&hook, "", "its kind is not served in this version")),
@@ -273,7 +301,7 @@ impl Types {
             }
         };
         admitted
-            .inspect_err(|problem| scope.session.warn(format!("{problem}; this delete hook is left out")))
+            .inspect_err(|problem| scope.session.warn(format!("{problem}; this {kind} hook is left out")))
             .ok()
     }
 

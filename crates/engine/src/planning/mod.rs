@@ -11,19 +11,27 @@ mod input;
 mod intent;
 mod items;
 mod past_jobs;
+mod predictions;
 mod restored;
+mod revision;
+mod rollback;
 mod run_plan;
+mod saving;
 pub(crate) mod submission;
 mod validate;
 mod validation;
 
 pub(crate) use deletion::plan_delete_hooks;
 pub(crate) use departures::{Departure, Examiner};
+pub(crate) use guards::paused;
 pub(crate) use hooks::{HookPhase, Occasion};
 pub(crate) use input::Input;
 pub(crate) use items::Item;
 pub(crate) use past_jobs::{JobNamespace, namespaces_of_past_jobs};
+pub(crate) use predictions::Prediction;
 pub(crate) use restored::restored_finding;
+pub(crate) use revision::{Revising, unrecorded};
+pub(crate) use rollback::{Restoration, rejection_of};
 pub(crate) use run_plan::{Purpose, RunPlan};
 pub(crate) use submission::{Submission, Trouble};
 
@@ -54,7 +62,8 @@ pub(crate) async fn plan(
     // Which hooks are due.
     match purpose {
         Purpose::Apply => {
-            draft.plan_hooks(scope, inventory, manifests_change);
+            draft.plan_hooks(scope, input, inventory, manifests_change);
+            draft.warn_of_lost_data(scope, input);
             draft.keeping = inventory.keeping(scope.session, &input.delete_hooks).await?;
         }
         Purpose::Delete => draft.delete_hooks = input.delete_steps(inventory),

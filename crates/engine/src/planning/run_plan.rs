@@ -48,7 +48,7 @@ pub(crate) struct Draft {
     pub(crate) departures: Vec<Departure>,
     /// The members among these are released, and not deleted.
     pub(crate) left_out: HashSet<ObjectId>,
-    /// For a deletion that is not yet to end the app: the members that stay for now.
+    /// The members that stay though they are not in the input: for a rollback, or a deletion that is not yet to end the app.
     pub(crate) staying: Option<HashSet<ObjectId>>,
     pub(crate) hooks: Hooks,
     /// For an apply: how the delete hooks are kept.
@@ -118,7 +118,7 @@ impl Draft {
     }
 
     /// The hooks of the phases that are `chosen`, in order. One that is in two phases comes twice.
-    fn hooks_of(&self, chosen: fn(Phase) -> bool) -> impl Iterator<Item = usize> {
+    pub(super) fn hooks_of(&self, chosen: fn(Phase) -> bool) -> impl Iterator<Item = usize> {
         self.hooks
             .phases
             .iter()
@@ -159,6 +159,8 @@ impl Draft {
                 .collect(),
             removals: self.departures.iter().map(Departure::removal).collect(),
             refusals: self.refusals.clone(),
+            standing: None,
+            saved: None,
         }
     }
 }

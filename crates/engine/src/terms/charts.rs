@@ -29,6 +29,8 @@ pub struct Past {
     pub release: Option<Release>,
     /// Whether an install has gone through, by moorline or by the tool whose record is imported.
     pub is_installed: bool,
+    /// Whether a rollback has put other objects in the place of those of [`release`](Self::release).
+    pub is_rolled_back: bool,
     /// The Helm release that is imported, if the app has no state of its own yet.
     pub helm: Option<HelmRelease>,
     pub(crate) members: Members,
@@ -69,6 +71,8 @@ pub struct Charts {
     pub release: Option<Release>,
     /// Whether that is a new revision, for which hooks run. Without it they run when a manifest has changed.
     pub is_new: Option<bool>,
+    /// Each as `NAME-VERSION`.
+    pub versions: Vec<String>,
     /// What the charts have to say to their user after a change.
     pub notes: String,
     /// The `data` of the Secrets that they have read, and in the same form all that was decrypted. No event shows these values, wherever they are now.
@@ -80,6 +84,11 @@ impl Charts {
     /// For a render that went on from `past`. Its run ends with [`Error::Outdated`] if another gets in between.
     pub fn after(past: &Past) -> Self {
         Self { based_on: Some(Ok(past.version.clone())), ..Self::default() }
+    }
+
+    /// For a rollback, which leaves the release as it is. What is secret in `self` stays so.
+    pub(crate) fn keeping(&self, release: Option<Release>, version: Version) -> Self {
+        Self { release, secrets: self.secrets.clone(), based_on: Some(Ok(version)), ..Self::default() }
     }
 
     /// For a render whose past could not be read. Its run ends with `error`.

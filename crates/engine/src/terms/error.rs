@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use moorline_plan::{App, Problem, guard::Refusal};
+use moorline_plan::{
+    App, Problem,
+    guard::{Guard, Refusal},
+};
 
 use crate::{ApiError, Failure};
 
@@ -62,6 +65,16 @@ pub enum Error {
     /// Another run has written the app since its charts were rendered. Nothing was written, and a new render will do.
     #[error("another run has changed the app since its charts were rendered; try again")]
     Outdated,
+    /// A revision is not as moorline wrote it, or something that it needs is gone. Nothing was written.
+    #[error("revision {revision} of app {app} cannot be used: {fault}")]
+    History {
+        /// Whose revision.
+        app: App,
+        /// Its number.
+        revision: u32,
+        /// What is wrong with it.
+        fault: String,
+    },
 }
 
 /// The kinds of [`Error`] that a caller treats differently.
@@ -92,10 +105,17 @@ impl Error {
             | Self::Superseded
             | Self::Restored
             | Self::Outdated
+            | Self::History { .. }
             | Self::Crashed(_) => ErrorKind::Aborted,
             Self::Failed(_) => ErrorKind::Objects,
             Self::Stopped => ErrorKind::Stopped,
         }
+    }
+
+    /// The refusal of a run of an app that is paused, if this is one.
+    pub fn pause(&self) -> Option<&Refusal> {
+        let Self::Refused(refusals) = self else { return None };
+        refusals.iter().find(|refusal| refusal.guard == Guard::Paused)
     }
 }
 

@@ -11,6 +11,8 @@ use moorline_status::Readiness;
 use serde::Serialize;
 use tokio::sync::mpsc;
 
+use crate::{SavedPlan, Standing};
+
 /// One thing that happened in a run. No event holds a Secret's value.
 ///
 /// In a preview, [`Event::Applied`] and [`Event::Removed`] say what would happen.
@@ -83,6 +85,21 @@ pub enum Event {
         /// Their `NOTES.txt`.
         text: String,
     },
+    /// The run's input is a new revision.
+    Revision {
+        /// Its number.
+        revision: u32,
+    },
+    /// An earlier revision is taken for the input. Its plan follows.
+    RollingBack {
+        /// Its number.
+        to: u32,
+    },
+    /// The cluster holds that revision.
+    RolledBack {
+        /// Its number.
+        to: u32,
+    },
 }
 
 impl Event {
@@ -116,6 +133,12 @@ pub struct Plan {
     pub removals: Vec<Removal>,
     /// The guards that refuse the run. If there are any, nothing is written.
     pub refusals: Vec<Refusal>,
+    /// For a status: where the app stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+    /// What a later run can be held to, if [`Options::saves_plan`](crate::Options::saves_plan) asks for it.
+    #[serde(skip)]
+    pub saved: Option<SavedPlan>,
 }
 
 impl Plan {

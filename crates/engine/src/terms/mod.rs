@@ -4,10 +4,12 @@ pub(crate) mod api_error;
 pub(crate) mod charts;
 pub(crate) mod error;
 pub(crate) mod event;
+pub(crate) mod history;
 pub(crate) mod import;
 pub(crate) mod options;
 mod reason;
 pub(crate) mod report;
+pub(crate) mod saved_plan;
 
 pub(crate) use error::Doing;
 pub(crate) use reason::{Reason, Transience};

@@ -9,7 +9,7 @@ use moorline_plan::{
 };
 use moorline_status::Rules;
 
-use crate::{Charts, Import};
+use crate::{Charts, Import, Provenance, Rollback, SavedPlan};
 
 /// The settings of a run. The default waits, prunes and lifts no guard.
 #[derive(Clone, Debug)]
@@ -54,6 +54,20 @@ pub struct Options {
     pub left_out: Vec<ObjectId>,
     /// How the input's charts were rendered.
     pub charts: Charts,
+    /// How many revisions to keep. With 0, the default, none is recorded.
+    pub history: usize,
+    /// What a revision says of where it came from.
+    pub provenance: Provenance,
+    /// Takes a revision for the input, in place of the objects that are given.
+    pub rollback: Option<Rollback>,
+    /// Puts the last ready revision back if a new one fails. The run still ends with that failure.
+    pub rollback_on_failure: bool,
+    /// Does not apply again an input that was rolled back, and keeps to the restored revision instead.
+    pub obeys_rollback: bool,
+    /// Has a preview with [`DryRun::Server`] give [`Plan::saved`](crate::Plan::saved).
+    pub saves_plan: bool,
+    /// Refuses unless the run would do just this.
+    pub saved_plan: Option<Arc<SavedPlan>>,
     /// The other apps of the same change.
     pub siblings: Arc<Siblings>,
     /// Users' readiness rules.
@@ -93,6 +107,13 @@ impl Default for Options {
             hooks: true,
             left_out: Vec::new(),
             charts: Charts::default(),
+            history: 0,
+            provenance: Provenance::default(),
+            rollback: None,
+            rollback_on_failure: false,
+            obeys_rollback: false,
+            saves_plan: false,
+            saved_plan: None,
             siblings: Arc::default(),
             rules: Arc::default(),
             ask: false,

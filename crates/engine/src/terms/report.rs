@@ -33,6 +33,10 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// What the app's charts have to say, after an apply that changed something.
     pub notes: Option<String>,
+    /// The last revision that the run has made.
+    pub revision: Option<u32>,
+    /// The earlier revision that the cluster holds in place of the input.
+    pub rolled_back_to: Option<u32>,
     /// Why the run did not succeed.
     pub error: Option<Error>,
 }
@@ -146,6 +150,9 @@ impl Report {
             Event::Skipped { object, .. } => self.skipped.push(object.clone()),
             Event::Warning { message } => self.warnings.push(message.clone()),
             Event::Notes { text } => self.notes = Some(text.clone()),
+            Event::Revision { revision } => self.revision = Some(*revision),
+            Event::RollingBack { .. } => self.readiness.clear(),
+            Event::RolledBack { to } => self.rolled_back_to = Some(*to),
             Event::LockBusy { .. }
             | Event::Question(_)
             | Event::Retrying { .. }

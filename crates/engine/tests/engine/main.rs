@@ -9,6 +9,7 @@ mod drift;
 mod faults;
 mod fields;
 mod guards;
+mod history;
 mod hooks;
 mod layers;
 mod marks;

@@ -63,6 +63,11 @@ impl Template {
 }
 
 impl Chart {
+    /// Such as `shop-1.2.0`.
+    pub fn name_and_version(&self) -> String {
+        format!("{}-{}", self.metadata.name, self.metadata.version)
+    }
+
     /// The file that makes a directory a chart.
     pub const FILE_NAME: &str = "Chart.yaml";
 

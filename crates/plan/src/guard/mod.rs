@@ -47,6 +47,10 @@ pub enum Guard {
     InUse,
     /// A member has the app's label and another UID than the recorded one, as after a restore from backup.
     Restored,
+    /// Someone has paused the app.
+    Paused,
+    /// The run would not do what a saved plan says.
+    StalePlan,
 }
 
 impl Guard {
@@ -61,6 +65,8 @@ impl Guard {
         Self::NamespaceChange,
         Self::InUse,
         Self::Restored,
+        Self::Paused,
+        Self::StalePlan,
     ];
 
     /// The name by which the guard is lifted.
@@ -75,12 +81,14 @@ impl Guard {
             Self::NamespaceChange => "namespace-change",
             Self::InUse => "in-use",
             Self::Restored => "restored",
+            Self::Paused => "paused",
+            Self::StalePlan => "stale-plan",
         }
     }
 
     /// Whether an exception to it is a decision about one moment, which would be wrong as a standing setting.
     fn needs_flag(self) -> bool {
-        self == Self::Restored
+        matches!(self, Self::Restored | Self::Paused | Self::StalePlan)
     }
 }
 
@@ -124,7 +132,8 @@ impl Refusal {
         Self { guard, object: Some(object.clone()), reason: reason.into(), at_risk }
     }
 
-    fn of_run(guard: Guard, reason: impl Into<String>, at_risk: Vec<ObjectId>) -> Self {
+    /// An objection to a run as a whole.
+    pub fn of_run(guard: Guard, reason: impl Into<String>, at_risk: Vec<ObjectId>) -> Self {
         Self { guard, object: None, reason: reason.into(), at_risk }
     }
 

@@ -153,6 +153,7 @@ impl Renderer {
 
         let Built { objects, remarks, .. } = &mut built;
         view.remark(&objects.items, remarks);
+        remarks.versions = vec![self.chart.name_and_version()];
         remarks.notes = values::without_those_in_secrets(&remarks.notes, &self.job.values, &objects.items);
         objects.notices.extend(
             view.warnings().into_iter().map(|warning| Problem::new(context.origin(&self.job.path), warning)),

@@ -111,8 +111,8 @@ impl Stack {
         self.definition.check_type(claim)?;
         let mut rendered = self.run_engine(claim, base, live).await?;
         // A claim often goes with its namespace, where no hook could be made any more.
-        leave_out(&mut rendered, "a claim's deletion runs no hooks", |object| {
-            hook::is_only_for_deletion(object)
+        leave_out(&mut rendered, "a claim's deletion runs no hooks, and it has no rollback", |object| {
+            hook::is_deferred(object)
         });
         rendered.objects.iter().try_for_each(check_priority)?;
         Ok(rendered)

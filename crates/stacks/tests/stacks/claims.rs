@@ -296,3 +296,21 @@ async fn a_chart_has_revisions_and_looks_up_only_in_its_claims_namespace() {
         rig.things().ready("a").await;
     }
 }
+
+#[tokio::test]
+async fn the_children_of_a_paused_claim_are_not_written() {
+    let (rig, running) = Rig::echo("paused", &json!({})).await;
+    rig.claim("one", &[config_map("a", "1")]).await;
+    let claim = rig.things().ready("one").await;
+    let (cluster, options) =
+        (moorline_engine::Cluster::new(rig.namespace.client()), moorline_engine::Options::default());
+    let app = moorline_engine::App::new(rig.name(), claim["metadata"]["uid"].as_str().unwrap()).unwrap();
+    assert_eq!(cluster.pause(&app, &options).await.unwrap().revision, None);
+    rig.claim("one", &[config_map("a", "2")]).await;
+    rig.things().condition("one", "Synced", "Paused").await;
+    let before = rig.config_maps().get("a").await["data"].clone();
+    assert_eq!(before, config_map("a", "1")["data"]);
+    cluster.resume(&app, &options).await.unwrap();
+    rig.config_maps().until("a", |child| child["data"] != before).await;
+    running.stop().await;
+}

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use moorline_app::{Spec, annotations};
+use moorline_app::{DEFAULT_HISTORY, Spec, annotations};
 use moorline_engine::Options;
 use moorline_manifest::{GroupKind, Origin, Reader};
 use moorline_plan::annotations::{Holder, Unknown, is_ours};
@@ -60,7 +60,7 @@ impl Settings {
         let mut options = Options::default();
         options.timeout = self.run_timeout;
         options.stable_for = self.stable_for;
-        options.diff = true;
+        (options.diff, options.history, options.obeys_rollback) = (true, DEFAULT_HISTORY, true);
         options.prunable.except = self.never_prune.iter().cloned().collect();
         if self.replicas.is_some() {
             options.lease = LEASE_AMONG_REPLICAS;

@@ -12,7 +12,7 @@ mod syntax;
 
 use std::sync::Arc;
 
-use moorline_engine::{Event, Recheck};
+use moorline_engine::{Event, Options, Recheck};
 use tokio_util::sync::CancellationToken;
 
 use self::syntax::Syntax;
@@ -90,6 +90,8 @@ pub(crate) enum Notice {
 pub(crate) enum Verdict {
     Settled,
     Failed,
+    /// It is looked at again at each poll.
+    Paused,
     Stopped,
     /// Nothing is left of the target, in git or in the cluster.
     Gone,
@@ -99,6 +101,7 @@ impl Verdict {
     fn of(outcome: &Outcome) -> Self {
         match outcome.state.map(State::success) {
             None => Self::Stopped,
+            _ if outcome.state == Some(State::Paused) => Self::Paused,
             Some(Some(false)) => Self::Failed,
             Some(_) => Self::Settled,
         }
@@ -118,6 +121,28 @@ impl Job {
     fn depends_on(&self, snapshot: &Snapshot, inputs: Inputs) {
         let fingerprint = snapshot.fingerprint(&inputs);
         (self.report)(Notice::Read(inputs, fingerprint));
+    }
+
+    /// The engine's options. A revision names the last commit that changed its app.
+    fn options(&self, snapshot: &Arc<Snapshot>) -> Options {
+        let mut options = self.runner.settings.options();
+        // A long wait must not pin the files.
+        let (head, snapshot) = (Arc::clone(snapshot.commit()), Arc::downgrade(snapshot));
+        options.provenance.find_commit_with(move |files| {
+            let (head, snapshot) = (Arc::clone(&head), snapshot.upgrade());
+            async move {
+                let commit = match snapshot.as_ref().map(|snapshot| (snapshot, snapshot.inputs(&files))) {
+                    Some((snapshot, Inputs::Paths(paths))) => snapshot.last_change(&paths).await,
+                    _ => head,
+                };
+                Some((commit.hash.clone(), false))
+            }
+        });
+        options
+    }
+
+    fn was_paused(&self) -> bool {
+        self.runner.store.read(&self.target.name, |app, _| app.summary.state) == Some(State::Paused)
     }
 
     fn syntax(&self) -> Syntax {

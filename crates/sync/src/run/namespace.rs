@@ -53,8 +53,9 @@ impl Job {
         if outcome.stage == Stage::Preparing && outcome.state.is_some() {
             runner.healers.forget(name);
         }
+        let is_still_paused = self.was_paused() && outcome.state == Some(State::Paused);
         recorder.finish(&outcome, report.as_ref());
-        if let Some(reporter) = reporter.filter(|_| !self.should_stop())
+        if let Some(reporter) = reporter.filter(|_| !self.should_stop() && !is_still_paused)
             && let Some(app) = runner.store.read(name, |app, _| app.clone())
         {
             reporter
@@ -78,6 +79,13 @@ impl Job {
         };
         (recorder.identity, recorder.warnings) = (policy.identity.describe(), policy.warnings.clone());
         let cluster = runner.identities.cluster(&policy.identity, name).await?;
+        // Waiting for a resume costs one read at each poll, and no render.
+        if self.was_paused()
+            && let Some(pause) =
+                cluster.standing(&app, &runner.settings.options()).await.map_err(Fault::new)?.paused
+        {
+            return Err(Outcome::skipped(State::Paused, format!("the app was paused {pause}")));
+        }
         for kind in &policy.named_kinds {
             if !cluster.serves(kind).await.map_err(Fault::new)? {
                 return Err(Fault::new(format!(
@@ -103,7 +111,7 @@ impl Job {
                 path,
             )
             .await?;
-            last_change = Some(snapshot.last_change(path).await.short().to_owned());
+            last_change = Some(snapshot.last_change(std::slice::from_ref(path)).await.short().to_owned());
         }
         let mut options = render::options(runner, &snapshot, keys.as_ref());
         if let Some(waybill) = self.target.waybill() {

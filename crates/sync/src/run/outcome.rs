@@ -58,6 +58,9 @@ impl Outcome {
     }
 
     pub(super) fn of(report: &Report, dry_run: bool, syntax: Syntax) -> Self {
+        if let Some(pause) = report.error.as_ref().and_then(Error::pause) {
+            return Self::skipped(State::Paused, pause);
+        }
         let planned = report.plan.as_ref().is_some_and(|plan| plan.refusals.is_empty());
         let all_sent =
             report.plan.iter().flat_map(|plan| &plan.steps).all(|it| report.applied.contains_key(&it.object));
@@ -88,7 +91,14 @@ impl Outcome {
             ),
             Some(error) => failed(vec![Fault::new(error)]),
         };
-        Self { dry_run, changed: report.has_changes(), ..outcome }
+        let outcome = Self { dry_run, changed: report.has_changes(), ..outcome };
+        report.rolled_back_to.into_iter().fold(outcome, Self::rolled_back)
+    }
+
+    fn rolled_back(mut self, revision: u32) -> Self {
+        let message = format!("rolled back to revision {revision}, until the app changes in git");
+        self.problems.insert(0, Fault::new(message.clone()));
+        Self { state: Some(State::RolledBack), message, ..self }
     }
 }
 

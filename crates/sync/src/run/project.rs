@@ -88,7 +88,7 @@ impl Job {
         let project =
             Project::load_untrusted(snapshot.root(), &self.target.path).map_err(|error| failed(&error))?;
         (settings.options, settings.render) =
-            (daemon.options(), render::options(&self.runner, snapshot, None));
+            (self.options(snapshot), render::options(&self.runner, snapshot, None));
         settings.secrets_from = Some(self.runner.identities.own.clone());
         let goal = if daemon.dry_run { Goal::Preview(DryRun::Server) } else { Goal::Apply };
         self.runner.metrics.rendered();

@@ -112,6 +112,13 @@ impl<'a> Recorder<'a> {
 
     /// `report` is the engine's, if the run got that far.
     pub(super) fn finish(mut self, outcome: &Outcome, report: Option<&Report>) {
+        // A look for the end of a pause is no run to show or to count.
+        if outcome.state == Some(State::Paused)
+            && self.job.was_paused()
+            && self.job.request.trigger == Trigger::Retry
+        {
+            return;
+        }
         let (runner, trigger, seconds) =
             (&self.job.runner, self.job.request.trigger, self.started.1.elapsed().as_secs_f64());
         let message = shorten(outcome.message.clone(), LONGEST_LINE);
@@ -177,7 +184,7 @@ impl<'a> Recorder<'a> {
         let (commit, trigger, detail) = (self.commit.short(), trigger.as_str(), &outcome.message);
         let (ended, state) = (state, state.as_str());
         match ended {
-            State::Failed | State::Refused => {
+            State::Failed | State::Refused | State::RolledBack => {
                 tracing::warn!(app, commit, trigger, state, seconds, detail, "run failed");
             }
             State::Orphaned => tracing::warn!(app, commit, trigger, state, seconds, detail, "app orphaned"),

@@ -64,13 +64,13 @@ impl Job {
         app: App,
         spec: &Spec,
         cluster: &Cluster,
-        snapshot: &Snapshot,
+        snapshot: &Arc<Snapshot>,
         render: render::Options,
     ) -> Launch {
         let (settings, mut spec, mut defaults) = (&self.runner.settings, spec.clone(), Defaults::default());
         let directory = snapshot.root().join(&self.target.path);
         (defaults.options, defaults.render, defaults.secrets_from) =
-            (settings.options(), render, Some(cluster.clone()));
+            (self.options(snapshot), render, Some(cluster.clone()));
         (defaults.render.lock, spec.paths) = (Some(directory.join(Lock::FILE_NAME)), vec![directory]);
         (defaults.options.reach, defaults.options.recheck) = (Reach::NamespaceAndCluster, self.recheck());
         defaults.render.timeout = defaults.render.timeout.min(spec.timeout.unwrap_or(settings.run_timeout));

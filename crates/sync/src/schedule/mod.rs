@@ -37,6 +37,8 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(200);
+/// Where pushes come by webhook the poll is long, and no webhook tells of a resume.
+const LONGEST_RESUME_POLL: Duration = Duration::from_secs(30);
 
 pub(crate) struct Scheduler {
     lister: Lister,
@@ -310,10 +312,14 @@ impl Scheduler {
         slot.failures = match verdict {
             Verdict::Failed => slot.failures.saturating_add(1),
             Verdict::Stopped => slot.failures,
-            Verdict::Settled | Verdict::Gone => 0,
+            Verdict::Settled | Verdict::Paused | Verdict::Gone => 0,
         };
-        let retries = verdict == Verdict::Failed && slot.target.is_automatic();
-        let delay = retries.then(|| retry_delay(slot.failures));
+        let delay = match verdict {
+            _ if !slot.target.is_automatic() => None,
+            Verdict::Failed => Some(retry_delay(slot.failures)),
+            Verdict::Paused => Some(self.runner.settings.poll.min(LONGEST_RESUME_POLL)),
+            _ => None,
+        };
         slot.retry = delay.map(|delay| (Instant::now() + delay, running.request.full));
         self.runner.store.update(&slot.target.name, |app| {
             app.summary.running = false;

@@ -197,8 +197,9 @@ impl Tree {
     }
 
     /// The newest commit, up to `hash`, that changed something under `path`.
-    pub(super) async fn last_change(&self, hash: &str, path: &Path) -> Result<Commit, Error> {
-        self.clone.log([OsStr::new(hash), OsStr::new("--"), Path::new(".").join(path).as_os_str()]).await
+    pub(super) async fn last_change(&self, hash: &str, paths: &[PathBuf]) -> Result<Commit, Error> {
+        let paths = Vec::from_iter(paths.iter().map(|path| Path::new(".").join(path)));
+        self.clone.log([hash.into(), "--".into()].into_iter().chain(paths)).await
     }
 }
 

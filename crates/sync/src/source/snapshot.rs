@@ -209,9 +209,9 @@ impl Snapshot {
         }
     }
 
-    /// The newest fetched commit that changed something under `path`.
-    pub(crate) async fn last_change(&self, path: &Path) -> Arc<Commit> {
-        let found = self.tree.last_change(&self.commit.hash, path).await;
+    /// The newest fetched commit that changed something under any of `paths`.
+    pub(crate) async fn last_change(&self, paths: &[PathBuf]) -> Arc<Commit> {
+        let found = self.tree.last_change(&self.commit.hash, paths).await;
         found.ok().filter(|commit| !commit.hash.is_empty()).map_or_else(|| Arc::clone(&self.commit), Arc::new)
     }
 }

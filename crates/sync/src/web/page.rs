@@ -101,7 +101,10 @@ impl OverviewPage<'_> {
     }
 
     fn troubled(&self) -> usize {
-        [State::Failed, State::Refused].iter().filter_map(|state| self.overview.states.get(state)).sum()
+        [State::Failed, State::Refused, State::RolledBack]
+            .iter()
+            .filter_map(|state| self.overview.states.get(state))
+            .sum()
     }
 }
 

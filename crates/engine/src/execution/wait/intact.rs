@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Target;
 use crate::{
-    ApiError,
+    ApiError, Failure,
     cluster::{
         Scope,
         api::Detail,
@@ -19,6 +19,14 @@ use crate::{
 
 pub(super) const DELETED: &str = "someone else deleted it";
 pub(super) const MADE_ANEW: &str = "someone else deleted it and made it anew";
+const WENT_BACK: &str = "it went back to an earlier state, as when etcd is restored";
+const ANOTHER_WRITER: &str = "another writer";
+
+/// Whether an object has failed by what someone else did to it, which is no fault of its manifest.
+pub(crate) fn is_interference(failure: &Failure) -> bool {
+    let why = failure.message.strip_prefix("failed: ").unwrap_or_default();
+    [DELETED, WENT_BACK, ANOTHER_WRITER].iter().any(|start| why.starts_with(start))
+}
 
 /// Gives each target that has gone or was undone since it was written, with the reason.
 pub(crate) async fn casualties<'t>(
@@ -35,9 +43,7 @@ pub(crate) async fn casualties<'t>(
         let why = match reads.remove(&target.id).unwrap_or(Ok(None)) {
             Ok(Some(now)) if now.uid() != written.uid() => Some(MADE_ANEW.to_owned()),
             Ok(Some(now)) if now.is_terminating() => Some(DELETED.to_owned()),
-            Ok(Some(now)) if is_older(&now, written) => {
-                Some("it went back to an earlier state, as when etcd is restored".to_owned())
-            }
+            Ok(Some(now)) if is_older(&now, written) => Some(WENT_BACK.to_owned()),
             Ok(Some(now)) if now.fingerprint(scope.app) == written.fingerprint(scope.app) => None,
             Ok(Some(_)) => undoing(scope, plan, target, false).await?,
             Err(error) if !error.is_not_found() => Some(format!("it can no longer be read: {error}")),
@@ -73,14 +79,14 @@ pub(super) async fn undoing(
             Some(count) if is_autoscaled(scope, plan, &target.id, count).await? => {}
             Some(0) if overwrite.manager.is_none() => {
                 let how = "as `kubectl scale` does; the server does not record who scales to 0";
-                return Ok(Some(format!("another writer scaled it to 0 during the run, {how}")));
+                return Ok(Some(format!("{ANOTHER_WRITER} scaled it to 0 during the run, {how}")));
             }
             Some(count) => {
-                return Ok(Some(format!("another writer{writer} scaled it to {count} during the run")));
+                return Ok(Some(format!("{ANOTHER_WRITER}{writer} scaled it to {count} during the run")));
             }
             None => {
                 return Ok(Some(format!(
-                    "another writer{writer} changed {field} during the run; if that field is theirs to set, \
+                    "{ANOTHER_WRITER}{writer} changed {field} during the run; if that field is theirs to set, \
                      list it in the annotation moorline.dev/ignore-fields"
                 )));
             }

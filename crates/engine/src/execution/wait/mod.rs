@@ -15,7 +15,7 @@ use std::{
 };
 
 pub(crate) use gone::until_gone;
-pub(crate) use intact::casualties;
+pub(crate) use intact::{casualties, is_interference};
 use moorline_manifest::{Meta, ObjectId};
 use moorline_plan::Live;
 use moorline_status::Readiness;

@@ -19,6 +19,7 @@ use crate::{
         api::{Detail, Request},
         discovery::Resource,
     },
+    record::history::Shelf,
 };
 
 impl Examiner<'_> {
@@ -91,6 +92,7 @@ impl Examiner<'_> {
                 && !guard::only_describes((&resource.group, &resource.kind))
         });
         let mut held = self.list_all(types.map(Arc::as_ref).collect(), &holder.name).await?;
+        held.objects.retain(|(id, live)| !(id.is_secret() && Shelf::is_piece(live)));
         let is_going = |group: &str| {
             let mut services =
                 self.going.keys().filter(|id| id.type_parts() == ("apiregistration.k8s.io", "APIService"));

@@ -53,6 +53,15 @@ pub(crate) async fn read(scope: Scope<'_>, import: &Import) -> Result<Record, Er
     }
 }
 
+/// The highest revision of the moorline apps that are imported.
+pub(crate) async fn last_revision(scope: Scope<'_>) -> Result<Option<u32>, Error> {
+    let mut last = None;
+    for import in scope.options.imports.iter().filter(|import| import.tool == Tool::Moorline) {
+        last = last.max(moorline::last_revision(&Search::new(scope, import).await?).await?);
+    }
+    Ok(last)
+}
+
 /// Follows a run that succeeded: removes the inventory of a moorline app that has nothing left of its own.
 ///
 /// Another tool's record is left for its user to delete.

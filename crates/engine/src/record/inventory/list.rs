@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::format::{APP_NAME_LABEL, ConfigMap, ROLE_LABEL, head_name};
 use crate::{
-    Cluster, Error,
+    Cluster, Error, Standing,
     cluster::{
         Session,
         api::{Detail, Request},
@@ -32,6 +32,9 @@ pub struct AppSummary {
     pub updated: Option<Timestamp>,
     /// The run that holds the lock, or held it when it was killed.
     pub locked_by: Option<String>,
+    /// Its last revision and result, and its pause.
+    #[serde(flatten)]
+    pub standing: Standing,
     /// Why the inventory cannot be read, in which case the other fields are empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
@@ -56,6 +59,7 @@ fn summarize(head: &ConfigMap) -> Option<AppSummary> {
     let state = state.unwrap_or_default();
     Some(AppSummary {
         app: app.filter(|app| head_name(app) == head.metadata.name)?,
+        standing: state.standing(),
         members: state.members,
         default_namespace: state.namespace,
         updated: state.updated,

@@ -17,7 +17,7 @@ use crate::{
     terms::{Doing, charts::Version},
 };
 
-pub(super) const MANAGER: &str = "moorline";
+pub(crate) const MANAGER: &str = "moorline";
 
 /// An app's inventory as it was last read or written.
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl Inventory {
         }
     }
 
-    pub(super) fn app(&self) -> &App {
+    pub(crate) fn app(&self) -> &App {
         &self.app
     }
 
@@ -78,6 +78,18 @@ impl Inventory {
 
     pub(crate) fn exists(&self) -> bool {
         self.head.is_some()
+    }
+
+    /// Fails if there is no such app, or it is not where the caller expects it.
+    pub(crate) fn check_exists(&self, expected: Option<&str>) -> Result<(), Error> {
+        let app = &self.app;
+        match self.exists() {
+            true => self.check_place(expected),
+            false => Err(Error::Usage(format!(
+                "there is no app {app} with its inventory in namespace {}",
+                app.namespace()
+            ))),
+        }
     }
 
     /// Fails if the app has nothing in the namespace where the caller expects it.

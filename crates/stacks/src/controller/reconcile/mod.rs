@@ -32,6 +32,8 @@ use crate::{definition::Scope, patchers::default_namespace};
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 /// How soon a child that is still in use is looked at again.
 const HELD_PAUSE: Duration = Duration::from_secs(30);
+/// How soon the claim of a paused app is looked at again.
+const RESUME_POLL: Duration = Duration::from_secs(5);
 /// A run that ends within this time writes the claim's status only once.
 const REPORT_DELAY: Duration = Duration::from_millis(500);
 
@@ -92,6 +94,10 @@ async fn look(worker: &Worker, tracked: &Tracked, uid: &str) -> Result<Next, Api
         Ok(next) => Ok(next),
         Err(Fault::Request(error)) => Err(*error),
         Err(Fault::Outdated) => Ok(Next::After(Duration::from_secs(1))),
+        Err(Fault::Paused(message)) => {
+            this.unsynced(Condition::unmet(SYNCED, "Paused", &message)).await;
+            Ok(Next::After(RESUME_POLL))
+        }
         Err(Fault::Unsynced { reason, message }) => {
             this.unsynced(Condition::unmet(SYNCED, reason, &message)).await;
             Ok(Next::Retry)
@@ -136,7 +142,9 @@ impl Reconcile<'_> {
         let seen_to_drift = self.tracked.wake.drifted.swap(0, Ordering::Relaxed);
         let run = launch.start(Goal::Apply, &self.shared.cluster, children);
         let report = self.follow(run, &mut progress).await;
-        if matches!(report.error, Some(Error::Outdated | Error::Refused(_))) {
+        if let Some(error @ (Error::Outdated | Error::Refused(_))) = &report.error
+            && error.pause().is_none()
+        {
             // The next render goes on from another past.
             self.tracked.memory.lock().rendered.take_if(|rendered| rendered.has_chart());
         }
@@ -272,6 +280,9 @@ impl Reconcile<'_> {
 
 impl Fault {
     fn of_run(error: Error) -> Self {
+        if let Some(pause) = error.pause() {
+            return Self::Paused(pause.to_string());
+        }
         match error {
             Error::Stopped | Error::Superseded | Error::Outdated => Self::Outdated,
             Error::Refused(refusals) => Self::unsynced(

@@ -15,6 +15,8 @@ const MAX_LISTED: usize = 1000;
 pub(super) enum Fault {
     /// The claim is told, in its `Synced` condition.
     Unsynced { reason: &'static str, message: String },
+    /// Someone has paused the claim's app, as this says.
+    Paused(String),
     /// Something newer makes this reconcile pointless.
     Outdated,
     /// A request about the claim itself failed, so it cannot be told.

@@ -18,13 +18,18 @@ use serde::{
 };
 use serde_json::{Value, json};
 
+use crate::{
+    Signature, Standing,
+    record::history::{Rejection, Trail},
+};
+
 const VERSION: &str = "1";
 const MEMBERS: &str = "members.json.gz";
 const HEAD_PREFIX: &str = "moorline-app-";
 const PART_PREFIX: &str = "moorline-part-";
-/// Its value is `head`, `part` or `hooks`.
+/// Its value is `head`, `part`, `hooks`, `history` or `values`.
 pub(crate) const ROLE_LABEL: &str = "moorline.dev/inventory";
-pub(super) const APP_NAME_LABEL: &str = "moorline.dev/inventory-of";
+pub(crate) const APP_NAME_LABEL: &str = "moorline.dev/inventory-of";
 pub(super) const REVISION_LABEL: &str = "moorline.dev/inventory-revision";
 
 /// A ConfigMap holds 1 MiB.
@@ -66,6 +71,25 @@ pub(crate) struct State {
     pub(crate) delete_hooks: Option<DeleteHooks>,
     /// Until then, a request of an interrupted run may still create an object.
     pub(crate) unsettled_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) history: Option<Trail>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) paused: Option<Signature>,
+}
+
+impl State {
+    pub(crate) fn rejection(&self) -> Option<&Rejection> {
+        self.history.as_ref()?.rejection.as_ref()
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        Standing {
+            revision: self.history.as_ref().and_then(Trail::current).map(|entry| entry.revision),
+            result: self.history.as_ref().map(|trail| trail.last_run),
+            rolled_back_to: self.rejection().map(|rejection| rejection.restored),
+            paused: self.paused.clone(),
+        }
+    }
 }
 
 /// One attempt to run the hooks of a change. It can take several runs, if they are stopped or out of time.

@@ -1,0 +1,78 @@
+//! For the commands that read or amend what is stored of an app, and start no run.
+
+use std::time::Duration;
+
+use moorline_engine::{App, Options};
+use moorline_project::{Change, Clusters, Destination, Goal, Spec};
+use serde::Serialize;
+
+use super::{AppFlags, Apps, duration};
+use crate::{
+    commands::Context,
+    error::Error,
+    exit::Exit,
+    output::{Text, json},
+};
+
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct NoteFlag {
+    /// Why this is done, for whoever looks later
+    #[arg(long, value_name = "TEXT", help_heading = "History")]
+    pub(crate) note: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct RecordFlags {
+    #[command(flatten)]
+    apps: AppFlags,
+    /// How long to wait for the server, and for a run that is writing
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration, help_heading = "Run")]
+    timeout: Duration,
+    /// The form of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl RecordFlags {
+    pub(crate) fn apps(&self, context: &Context) -> Result<Apps, Error> {
+        let mut spec = Spec::default();
+        spec.timeout = Some(self.timeout);
+        self.apps.resolve(spec, context)
+    }
+
+    pub(crate) async fn locate(
+        &self,
+        apps: Apps,
+        context: &Context,
+    ) -> Result<Vec<(App, Destination, Options)>, Error> {
+        let clusters = Clusters::from_kubeconfig(context.connection.options_within(Some(self.timeout)), None);
+        Ok(Change::prepare(&apps.project, Goal::Status, &clusters, apps.settings)
+            .await?
+            .locate(&clusters)
+            .await?)
+    }
+
+    /// Prints what `work` gives.
+    pub(crate) async fn answer<T: Serialize>(
+        &self,
+        Context { console, signals, .. }: &Context,
+        work: impl Future<Output = Result<T, Error>>,
+        text: impl FnOnce(&T) -> Text,
+    ) -> Result<Exit, Error> {
+        let result = signals.unless_stopped(work).await.flatten().map_err(|error| signals.blame(error));
+        match (self.output, &result) {
+            (Format::Text, Ok(answer)) => console.out(text(answer)),
+            (Format::Text, Err(_)) => {}
+            (Format::Json, _) => console.data(&json::document(&json::Answer::of(&result))),
+        }
+        result.map(|_| Exit::Success)
+    }
+}
