@@ -111,7 +111,9 @@ fn is_from_a_chart(DynamicObject { metadata, data, .. }: &DynamicObject) -> bool
     let by_tool = |entry: &ManagedFieldsEntry| {
         entry.manager.as_ref().is_some_and(|name| name.starts_with("helm") || name.starts_with("moorline"))
     };
-    let is_record = data["type"] == "helm.sh/release.v1" || metadata.namespace.as_deref() == Some("moorline");
+    let is_record =
+        ["helm.sh/release.v1", "moorline.dev/history.v1"].iter().any(|kind| data["type"] == *kind)
+            || metadata.namespace.as_deref() == Some("moorline");
     metadata.managed_fields.iter().flatten().any(by_tool)
         && metadata.deletion_timestamp.is_none()
         && !is_record

@@ -22,7 +22,7 @@ pub(crate) use self::{
     renders::Renders,
 };
 use crate::{
-    Settings,
+    Settings, Source,
     heal::Healers,
     identity::Identities,
     layout::{Kind, Ledger, Namespaces, Target},
@@ -128,8 +128,10 @@ impl Job {
         let mut options = self.runner.settings.options();
         // A long wait must not pin the files.
         let (head, snapshot) = (Arc::clone(snapshot.commit()), Arc::downgrade(snapshot));
+        // In a clone of one commit, that one has changed every file, and git need not be asked.
+        let has_past = matches!(self.runner.settings.source, Source::Repository { depth, .. } if depth != 1);
         options.provenance.find_commit_with(move |files| {
-            let (head, snapshot) = (Arc::clone(&head), snapshot.upgrade());
+            let (head, snapshot) = (Arc::clone(&head), snapshot.upgrade().filter(|_| has_past));
             async move {
                 let commit = match snapshot.as_ref().map(|snapshot| (snapshot, snapshot.inputs(&files))) {
                     Some((snapshot, Inputs::Paths(paths))) => snapshot.last_change(&paths).await,
