@@ -54,7 +54,8 @@ fn json_is_one_document_with_every_object_and_error() {
     });
     assert_eq!(result["apps"][0]["objects"][0], expected);
 
-    let status = desk.run("status --app NS -o json").exits(1).json();
+    // One look can fall between two crashes, when the Pod is only pending.
+    let status = desk.run("status --app NS --wait -o json").exits(1).json();
     let objects = status["apps"][0]["objects"].as_array().unwrap();
     assert_eq!(objects.iter().filter(|object| object["readiness"]["state"] == "failed").count(), 1);
     let apps = desk.run("list -o json").exits(0).json();
