@@ -15,11 +15,7 @@ use crate::{
     error::Error,
     exit::Exit,
     flags::{AppFlags, Apps, InputFlags},
-    output::{
-        Text,
-        json::{self, Answer},
-        style,
-    },
+    output::{AnswerFormat, Text, style},
 };
 
 const EXAMPLES: &str = "\
@@ -42,13 +38,7 @@ pub(crate) struct Args {
     apps: AppFlags,
     /// Text, or one JSON document
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
-    output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    output: AnswerFormat,
 }
 
 #[derive(Serialize)]
@@ -59,20 +49,14 @@ struct Locked {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
-    let locked = lock(&args, context).await;
-    match (args.output, &locked) {
-        (Format::Json, _) => context.console.data(&json::document(&Answer::of(&locked))),
-        (Format::Text, Ok(Locked { file, sources, changed })) => {
-            let summary = Text::line(
-                style::STRONG,
-                format!("{file}: {} pinned, {} changed", sources.len(), changed.len()),
-            );
-            let lines = changed.iter().map(|pin| Text::line(style::CHANGING, format!("  {pin}")));
-            context.console.out([summary].into_iter().chain(lines).collect());
-        }
-        (Format::Text, Err(_)) => {}
-    }
-    locked.map(|_| Exit::Success)
+    args.output.print(&context.console, lock(&args, context).await, text)
+}
+
+fn text(Locked { file, sources, changed }: &Locked) -> Text {
+    let summary =
+        Text::line(style::STRONG, format!("{file}: {} pinned, {} changed", sources.len(), changed.len()));
+    let lines = changed.iter().map(|pin| Text::line(style::CHANGING, format!("  {pin}")));
+    [summary].into_iter().chain(lines).collect()
 }
 
 async fn lock(args: &Args, context: &Context) -> Result<Locked, Error> {

@@ -10,7 +10,7 @@ use crate::{
     error::Error,
     exit::Exit,
     flags::{self, AllowFlag, ConcurrencyFlag, ConnectionFlags},
-    output::{Text, json, style},
+    output::{AnswerFormat, Text, style},
 };
 
 const EXAMPLES: &str = "\
@@ -34,25 +34,14 @@ pub(crate) struct Args {
     allow: AllowFlag,
     /// The form of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
-    output: Format,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    output: AnswerFormat,
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Result<Exit, Error> {
     let Context { console, signals, connection } = context;
     let migration = signals.unless_stopped(migrate(&args, connection)).await.flatten();
     let migration = migration.map_err(|error| signals.blame(error));
-    match (args.output, &migration) {
-        (Format::Text, Ok(migration)) => console.out(Text::line(style::PLAIN, migration)),
-        (Format::Text, Err(_)) => {}
-        (Format::Json, _) => console.data(&json::document(&json::Answer::of(&migration))),
-    }
-    migration.map(|_| Exit::Success)
+    args.output.print(console, migration, |migration| Text::line(style::PLAIN, migration))
 }
 
 async fn migrate(args: &Args, connection: &ConnectionFlags) -> Result<Migration, Error> {

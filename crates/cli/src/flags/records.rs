@@ -11,7 +11,7 @@ use crate::{
     commands::Context,
     error::Error,
     exit::Exit,
-    output::{Text, json},
+    output::{AnswerFormat, Text},
 };
 
 #[derive(Debug, clap::Args)]
@@ -32,13 +32,7 @@ pub(crate) struct RecordFlags {
     timeout: Duration,
     /// The form of the result
     #[arg(short, long, value_name = "FORMAT", default_value = "text", help_heading = "Output")]
-    output: Format,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+    output: AnswerFormat,
 }
 
 impl RecordFlags {
@@ -68,11 +62,6 @@ impl RecordFlags {
         text: impl FnOnce(&T) -> Text,
     ) -> Result<Exit, Error> {
         let result = signals.unless_stopped(work).await.flatten().map_err(|error| signals.blame(error));
-        match (self.output, &result) {
-            (Format::Text, Ok(answer)) => console.out(text(answer)),
-            (Format::Text, Err(_)) => {}
-            (Format::Json, _) => console.data(&json::document(&json::Answer::of(&result))),
-        }
-        result.map(|_| Exit::Success)
+        self.output.print(console, result, text)
     }
 }

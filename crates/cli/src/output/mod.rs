@@ -1,5 +1,6 @@
 //! All that is printed. Results go to standard output; progress, warnings and errors to standard error.
 
+mod answer;
 mod changes;
 mod console;
 pub(crate) mod downloads;
@@ -11,6 +12,7 @@ pub(crate) mod question;
 pub(crate) mod style;
 mod text;
 
+pub(crate) use answer::AnswerFormat;
 pub(crate) use console::Console;
 pub(crate) use progress::Narrator;
 pub(crate) use text::Text;
