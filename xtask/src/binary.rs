@@ -17,9 +17,14 @@ pub(crate) struct Binary {
 impl Binary {
     /// Its absolute path. It is built first, unless one was named.
     pub(crate) fn get(&self) -> Result<PathBuf> {
+        self.get_for(None)
+    }
+
+    /// The same, where a build is for one of rustc's targets, or else for this machine.
+    pub(crate) fn get_for(&self, target: Option<&str>) -> Result<PathBuf> {
         match &self.binary {
             Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display())),
-            None => build(),
+            None => build(target),
         }
     }
 }
@@ -43,10 +48,11 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-fn build() -> Result<PathBuf> {
+fn build(target: Option<&str>) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.current_dir(workspace()).stderr(Stdio::inherit());
     cargo.args(["build", "--release", "--locked", "--package=moorline", "--bin=moorline"]);
+    cargo.args(target.map(|target| format!("--target={target}")));
     output(cargo.arg("--message-format=json-render-diagnostics"))?
         .lines()
         .find_map(|line| serde_json::from_str::<Value>(line).ok()?["executable"].as_str().map(PathBuf::from))

@@ -4,17 +4,19 @@ use std::env::consts::{ARCH, OS};
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use clap_complete::Shell;
+use flate2::{Compression, write::GzEncoder};
 use ring::digest::{SHA256, digest};
+use walkdir::WalkDir;
 
-use crate::binary::{Binary, output, workspace};
+use crate::binary::{Binary, workspace};
 
-const COMPLETIONS: [(&str, &str); 3] = [
-    ("bash", "share/bash-completion/completions/moorline"),
-    ("fish", "share/fish/vendor_completions.d/moorline.fish"),
-    ("zsh", "share/zsh/site-functions/_moorline"),
+const COMPLETIONS: [(Shell, &str); 3] = [
+    (Shell::Bash, "share/bash-completion/completions/moorline"),
+    (Shell::Fish, "share/fish/vendor_completions.d/moorline.fish"),
+    (Shell::Zsh, "share/zsh/site-functions/_moorline"),
 ];
 
 #[derive(clap::Args)]
@@ -23,33 +25,57 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 
+    /// The target to build for, or that --binary was built for [default: this machine]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+
     #[command(flatten)]
     binary: Binary,
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    let name = format!("moorline-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
+    let target = args.target.as_deref();
+    let name = format!("moorline-{}-{}", env!("CARGO_PKG_VERSION"), platform(target)?);
     let staging = tempfile::tempdir()?;
-    lay_out(&args.binary.get()?, &staging.path().join(&name))?;
+    lay_out(&args.binary.get_for(target)?, &staging.path().join(&name))?;
 
     let out = args.out.unwrap_or_else(|| workspace().join("target/dist"));
     let file_name = format!("{name}.tar.gz");
     let archive = place(&out, &file_name)?;
-    let mut tar = Command::new("tar");
-    tar.args(["--create", "--gzip", "--owner=0", "--group=0", "--numeric-owner", "--file"]).arg(&archive);
-    output(tar.arg("--directory").arg(staging.path()).arg(&name))?;
+    let bytes = pack(staging.path())?;
+    fs::write(&archive, &bytes).with_context(|| format!("cannot write {}", archive.display()))?;
 
-    let checksum = hex::encode(digest(&SHA256, &fs::read(&archive)?));
+    let checksum = hex::encode(digest(&SHA256, &bytes));
     fs::write(out.join(format!("{file_name}.sha256")), format!("{checksum}  {file_name}\n"))?;
     println!("{}", archive.display());
     Ok(())
 }
 
+/// The end of the archive's name, which scripts that download a release rely on.
+fn platform(target: Option<&str>) -> Result<String> {
+    let Some(target) = target else {
+        let library = if cfg!(target_env = "musl") { "-musl" } else { "" };
+        return Ok(format!("{ARCH}-{OS}{library}"));
+    };
+    Ok(match target.split_once('-') {
+        Some((arch, "unknown-linux-gnu")) => format!("{arch}-linux"),
+        Some((arch, "unknown-linux-musl")) => format!("{arch}-linux-musl"),
+        Some((arch, "apple-darwin")) => format!("{arch}-macos"),
+        _ => bail!(
+            "there is no archive for {target}; name ARCH-unknown-linux-gnu, ARCH-unknown-linux-musl or \
+             ARCH-apple-darwin"
+        ),
+    })
+}
+
+/// It never runs the binary, which may be for another machine.
 fn lay_out(binary: &Path, prefix: &Path) -> Result<()> {
     fs::copy(binary, place(prefix, "bin/moorline")?)?;
     symlink("moorline", prefix.join("bin/kubectl-moorline"))?;
     for (shell, path) in COMPLETIONS {
-        fs::write(place(prefix, path)?, output(Command::new(binary).args(["completions", shell]))?)?;
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut moorline::command(), "moorline", &mut script);
+        fs::write(place(prefix, path)?, script)?;
     }
     for name in ["LICENSE", "README.md"] {
         let copy = place(&prefix.join("share/doc/moorline"), name)?;
@@ -58,6 +84,19 @@ fn lay_out(binary: &Path, prefix: &Path) -> Result<()> {
     let manuals = prefix.join("share/man/man1");
     fs::create_dir_all(&manuals)?;
     Ok(clap_mangen::generate_to(moorline::command(), manuals)?)
+}
+
+/// What is in `root`, as a `.tar.gz`. The same files give the same bytes, whoever packs them and when.
+fn pack(root: &Path) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    archive.mode(tar::HeaderMode::Deterministic);
+    archive.follow_symlinks(false);
+    archive.sparse(false);
+    for entry in WalkDir::new(root).min_depth(1).sort_by_file_name() {
+        let path = entry?.into_path();
+        archive.append_path_with_name(&path, path.strip_prefix(root)?)?;
+    }
+    Ok(archive.into_inner()?.finish()?)
 }
 
 /// The path of a file that is about to be written, with its directories made.

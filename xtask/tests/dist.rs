@@ -87,6 +87,45 @@ fn stdout(output: Output) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// Packs a stand-in for the binary.
+fn pack(runner: &Runner, target: &str) -> Output {
+    stdout(runner.shell("echo 'not for this machine' > binary && chmod 700 binary", &[]));
+    let mut dist = Command::new(env!("CARGO_BIN_EXE_xtask"));
+    dist.current_dir(runner.dir.path());
+    dist.args(["dist", "--binary=binary", "--out=dist", "--target", target]).output().unwrap()
+}
+
+#[test]
+fn an_archive_is_named_for_its_target() {
+    let runner = Runner::new();
+    for (target, platform) in [
+        ("x86_64-unknown-linux-gnu", "x86_64-linux"),
+        ("x86_64-unknown-linux-musl", "x86_64-linux-musl"),
+        ("aarch64-unknown-linux-gnu", "aarch64-linux"),
+        ("aarch64-apple-darwin", "aarch64-macos"),
+    ] {
+        let archive = format!("dist/moorline-{}-{platform}.tar.gz", env!("CARGO_PKG_VERSION"));
+        assert_eq!(stdout(pack(&runner, target)).trim(), archive);
+    }
+    let refused = pack(&runner, "x86_64-pc-windows-msvc");
+    assert!(!refused.status.success());
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("there is no archive for"), "{refused:?}");
+}
+
+#[test]
+fn the_same_binary_gives_the_same_archive() {
+    let [first, second] = [Runner::new(), Runner::new()].map(|runner| {
+        let archive = stdout(pack(&runner, "aarch64-apple-darwin"));
+        let listing = stdout(runner.shell("tar -tvf dist/*.tar.gz", &[]));
+        let has =
+            |mode: &str, end: &str| listing.lines().any(|line| line.starts_with(mode) && line.ends_with(end));
+        assert!(has("-rwxr-xr-x", "-macos/bin/moorline"), "{listing}");
+        assert!(has("l", "-macos/bin/kubectl-moorline -> moorline"), "{listing}");
+        fs::read(runner.path(archive.trim())).unwrap()
+    });
+    assert!(first == second, "the archives differ");
+}
+
 #[test]
 #[ignore = "needs the whole workspace built"]
 fn the_archive_serves_the_workflow() {
