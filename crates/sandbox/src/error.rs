@@ -14,8 +14,8 @@ pub enum Error {
     UnknownVersion(String),
 
     #[error(
-        "{program} can be downloaded for Linux on x86-64 only; put it in a directory, and name that in \
-         MOORLINE_SANDBOX_BIN"
+        "{program} can be downloaded for Linux on x86-64 with glibc only; put it in a directory, and name \
+         that in MOORLINE_SANDBOX_BIN"
     )]
     UnsupportedPlatform { program: &'static str },
 

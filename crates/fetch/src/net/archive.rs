@@ -13,6 +13,8 @@ use super::Error;
 
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
 const MAX_ENTRIES: usize = 100_000;
+/// Whether the usual file system takes names that differ in case for one name.
+const IGNORES_CASE: bool = cfg!(target_os = "macos");
 
 /// Unpacks a `.tar.gz` into an empty directory. A file that is left out would be a prune, so any oddity is an error.
 pub fn unpack(archive: &[u8], directory: &Path) -> Result<(), Error> {
@@ -38,8 +40,10 @@ fn write_all(archive: &mut tar::Archive<impl Read>, directory: &Path) -> io::Res
         let mut entry = entry?;
         let path = entry.path()?.into_owned();
         let refuse = |fault| Err(io::Error::other(format!("{:.200?} {fault}", path.to_string_lossy())));
-        let is_plain = |step| {
-            matches!(step, Component::CurDir) || matches!(step, Component::Normal(name) if name != ".git")
+        let is_plain = |step: Component<'_>| match step {
+            Component::Normal(name) if IGNORES_CASE => !name.eq_ignore_ascii_case(".git"),
+            Component::Normal(name) => name != ".git",
+            _ => step == Component::CurDir,
         };
         match entry.header().entry_type() {
             _ if count == MAX_ENTRIES => {
@@ -48,6 +52,9 @@ fn write_all(archive: &mut tar::Archive<impl Read>, directory: &Path) -> io::Res
             EntryType::Directory | EntryType::XGlobalHeader => {}
             EntryType::Regular if path.components().all(is_plain) => {
                 let file = directory.join(&path);
+                if IGNORES_CASE && file.exists() {
+                    return refuse("has the name of another file, on this file system".into());
+                }
                 fs::create_dir_all(file.with_file_name(""))?;
                 io::copy(&mut entry, &mut File::create(file)?)?;
                 files += 1;

@@ -83,9 +83,7 @@ impl Store {
     pub async fn fetch(&self, program: Program) -> Result<PathBuf, Error> {
         let path = match self.provided(program)? {
             Some(path) => path,
-            None if Subdir::current() == Some(Subdir::Linux64) => {
-                self.install(program.package()).await?.join(program.name())
-            }
+            None if runs_downloads() => self.install(program.package()).await?.join(program.name()),
             None => return Err(Error::UnsupportedPlatform { program: program.name() }),
         };
         path::absolute(&path).at("find", &path)
@@ -151,6 +149,12 @@ impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").field("bin", &self.bin).field("cache", &self.cache).finish_non_exhaustive()
     }
+}
+
+/// Whether the pinned programs can run here. They need glibc, which the host of a static build may lack.
+fn runs_downloads() -> bool {
+    let has_glibc = cfg!(target_env = "gnu") || Path::new("/lib64/ld-linux-x86-64.so.2").exists();
+    Subdir::current() == Some(Subdir::Linux64) && has_glibc
 }
 
 /// Waits for other threads and processes. The system releases the lock of one that dies.
