@@ -1,0 +1,4 @@
+apps:
+  wiki:
+    paths: [plain/shop]
+    namespace: wiki
