@@ -21,7 +21,7 @@ inventories:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, patch, delete]
-# A project's list of its apps.
+# The daemon's list of its apps, by which it finds orphans.
 project:
   - apiGroups: [""]
     resources: [configmaps]

@@ -11,11 +11,8 @@ metadata:
 {{- include "moorline-sync.grant" (dict "root" . "purpose" "namespaces" "rules" $rules.namespaces) }}
 {{- end }}
 
-{{- if eq .Values.layout "project" }}
-{{- include "moorline-sync.grant" (dict "root" . "purpose" "project" "rules" $rules.project "namespace" $own) }}
-{{- end }}
-
 {{- if and (has .Values.layout (list "project" "gitops")) (not .Values.rights.clusterWide) }}
+{{- include "moorline-sync.grant" (dict "root" . "purpose" "project" "rules" $rules.project "namespace" $own) }}
 {{- with .Values.rights.inventoryNamespace }}
 {{- include "moorline-sync.grant" (dict "root" $ "purpose" "inventories" "rules" $rules.inventories "namespace" .) }}
 {{- end }}
