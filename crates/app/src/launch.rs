@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use moorline_engine::{App, Charts, Cluster, DryRun, Found, Object, ObjectId, Options, Run, Survey};
+use moorline_engine::{App, Census, Charts, Cluster, DryRun, Found, Object, ObjectId, Options, Run, Survey};
 use moorline_manifest::{Origin, Pin, Problem};
 use moorline_render::{self as render, Answer, Capabilities, Input, Inputs, Query, Source};
 
@@ -232,10 +232,7 @@ impl Launch {
 
     /// Starts the run. A goal that [renders](Goal::renders) nothing takes the default for `rendered`.
     pub fn start(self, goal: Goal, cluster: &Cluster, rendered: Rendered) -> Run {
-        let Self { app, settings: Defaults { mut options, .. }, .. } = self;
-        let Rendered { objects, left_out, charts, pins, inputs, .. } = rendered;
-        options.provenance.files = inputs.paths.into_iter().collect();
-        (options.left_out, options.charts, options.sources) = (left_out, charts, pins);
+        let (app, (objects, options)) = (self.app, rendered.split(self.settings.options));
         match goal {
             Goal::Apply => cluster.apply(app, objects, options),
             Goal::Preview(dry_run) => cluster.preview(app, objects, dry_run, options),
@@ -243,6 +240,22 @@ impl Launch {
             Goal::PreviewDelete => cluster.preview_delete(app, options),
             Goal::Status => cluster.status(app, options),
         }
+    }
+
+    /// Starts the run that finds out whether an apply would have nothing to do. See [`Census::confirm`].
+    pub fn confirm(&self, census: &Arc<Census>, rendered: Rendered) -> Run {
+        let (objects, options) = rendered.split(self.settings.options.clone());
+        census.confirm(self.app.clone(), objects, options)
+    }
+}
+
+impl Rendered {
+    /// The objects, and `options` with all else that a run has to know of them.
+    fn split(self, mut options: Options) -> (Vec<Object>, Options) {
+        let Self { objects, left_out, charts, pins, inputs, .. } = self;
+        options.provenance.files = inputs.paths.into_iter().collect();
+        (options.left_out, options.charts, options.sources) = (left_out, charts, pins);
+        (objects, options)
     }
 }
 

@@ -43,8 +43,9 @@ mod cluster;
 mod terms;
 
 pub use cluster::{
-    Cluster, connect,
+    Census, Cluster, connect,
     discovery::{Capabilities, ServedType},
+    watch::{Sight, Vigil},
 };
 pub use commands::{Drift, Drifted, Found, Migration, Run, Soak, Stopper, Survey};
 pub use moorline_manifest::{GroupKind, Object, ObjectId, Origin};

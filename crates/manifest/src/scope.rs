@@ -2,7 +2,7 @@
 
 use crate::ObjectId;
 
-const CLUSTER_WIDE: [(&str, &[&str]); 13] = [
+const CLUSTER_WIDE: [(&str, &[&str]); 14] = [
     ("", &["ComponentStatus", "Namespace", "Node", "PersistentVolume"]),
     (
         "admissionregistration.k8s.io",
@@ -23,12 +23,13 @@ const CLUSTER_WIDE: [(&str, &[&str]); 13] = [
     ("node.k8s.io", &["RuntimeClass"]),
     ("policy", &["PodSecurityPolicy"]),
     ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
-    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
+    ("resource.k8s.io", &["DeviceClass", "DeviceTaintRule", "ResourcePoolStatusRequest", "ResourceSlice"]),
     ("scheduling.k8s.io", &["PriorityClass"]),
     (
         "storage.k8s.io",
         &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"],
     ),
+    ("storagemigration.k8s.io", &["StorageVersionMigration"]),
 ];
 const ONLY_NAMESPACED: [&str; 6] =
     ["apps", "autoscaling", "batch", "coordination.k8s.io", "discovery.k8s.io", "extensions"];

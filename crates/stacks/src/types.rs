@@ -3,35 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use moorline_engine::{ApiError, Cluster, ServedType};
-use moorline_manifest::{GroupKind, Object};
-
-/// The built-in kinds that have no namespace, for rendering without a cluster.
-const CLUSTER_SCOPED: [&str; 24] = [
-    "APIService",
-    "CSIDriver",
-    "CSINode",
-    "CertificateSigningRequest",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "DeviceClass",
-    "FlowSchema",
-    "IngressClass",
-    "MutatingAdmissionPolicy",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-    "VolumeAttachment",
-    "VolumeAttributesClass",
-];
+use moorline_manifest::{GroupKind, Object, ObjectId, scope};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Type {
@@ -43,10 +15,10 @@ impl Type {
     /// What the type most likely is, where there is no cluster to ask.
     pub(crate) fn guess(kind: &GroupKind) -> Self {
         let gvk = kube::core::GroupVersionKind::gvk(&kind.group, "", &kind.kind);
-        let is_built_in = !kind.group.contains('.') || kind.group.ends_with(".k8s.io");
+
         Self {
             plural: kube::core::ApiResource::from_gvk(&gvk).plural,
-            namespaced: !(is_built_in && CLUSTER_SCOPED.contains(&kind.kind.as_str())),
+            namespaced: !scope::is_cluster_wide(&ObjectId::new(&kind.group, &kind.kind, "", "")),
         }
     }
 }

@@ -2,13 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::StreamExt;
 use jiff::Timestamp;
-use moorline_engine::{App, Cluster, Options, Report, Standing};
+use moorline_engine::{App, Cluster, Options, Report, Sight, Standing};
 use parking_lot::Mutex;
 use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout},
+    sync::{Notify, Semaphore},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 
@@ -45,12 +44,24 @@ pub(crate) struct Ward {
 
 struct Vigil {
     ward: Ward,
-    rules: Arc<Mutex<Criteria>>,
+    brief: Arc<Brief>,
     _task: AbortOnDropHandle<()>,
 }
 
-/// What the last run took for ready: its rules, and how long a Pod must run.
-type Criteria = (Arc<moorline_engine::Rules>, Duration);
+/// What an app's runs pass on to the task that watches it.
+struct Brief {
+    app: App,
+    cluster: Cluster,
+    last_run: Mutex<LastRun>,
+    has_run: Notify,
+}
+
+struct LastRun {
+    /// What it took for ready: its rules, and how long a Pod must run.
+    criteria: (Arc<moorline_engine::Rules>, Duration),
+    /// If it has seen the app ready, no look is needed until this tells of a change.
+    ready: Option<moorline_engine::Vigil>,
+}
 
 struct Common {
     store: Arc<Store>,
@@ -65,21 +76,30 @@ impl Vigils {
         Self { by_app: Mutex::default(), common }
     }
 
-    /// Watches an app, unless it is watched in this way already.
-    pub(crate) fn watch(&self, name: &Arc<str>, ward: Ward, cluster: &Cluster, options: &Options) {
+    /// Watches an app from the end of the run that gave `report`.
+    pub(crate) fn watch(
+        &self,
+        name: &Arc<str>,
+        ward: Ward,
+        cluster: &Cluster,
+        options: &Options,
+        report: &Report,
+    ) {
+        let is_ready = report.error.is_none() && report.rolled_back_to.is_none() && options.wait;
+        let last_run = |cluster: &Cluster| LastRun {
+            criteria: (Arc::clone(&options.rules), options.stable_for),
+            ready: is_ready.then(|| cluster.vigil(report)),
+        };
         let mut vigils = self.by_app.lock();
-        if let Some(vigil) = vigils.get(name).filter(|vigil| vigil.ward == ward) {
-            *vigil.rules.lock() = (Arc::clone(&options.rules), options.stable_for);
-            return;
+        if let Some(Vigil { brief, .. }) = vigils.get(name).filter(|vigil| vigil.ward == ward) {
+            *brief.last_run.lock() = last_run(&brief.cluster);
+            return brief.has_run.notify_one();
         }
         let cluster = ward.identity.for_watching(cluster);
-        let rules = Arc::new(Mutex::new((Arc::clone(&options.rules), options.stable_for)));
-        let watch =
-            Arc::clone(&self.common).keep(Arc::clone(name), ward.app.clone(), cluster, Arc::clone(&rules));
-        vigils.insert(
-            Arc::clone(name),
-            Vigil { ward, rules, _task: AbortOnDropHandle::new(tokio::spawn(watch)) },
-        );
+        let last_run = Mutex::new(last_run(&cluster));
+        let brief = Arc::new(Brief { app: ward.app.clone(), cluster, last_run, has_run: Notify::new() });
+        let task = tokio::spawn(Arc::clone(&self.common).keep(Arc::clone(name), Arc::clone(&brief)));
+        vigils.insert(Arc::clone(name), Vigil { ward, brief, _task: AbortOnDropHandle::new(task) });
     }
 
     pub(crate) fn forget(&self, name: &str) {
@@ -89,61 +109,103 @@ impl Vigils {
 }
 
 impl Common {
-    async fn keep(self: Arc<Self>, name: Arc<str>, app: App, cluster: Cluster, rules: Arc<Mutex<Criteria>>) {
+    async fn keep(self: Arc<Self>, name: Arc<str>, brief: Arc<Brief>) {
         let began = Instant::now();
         while self.store.is_busy() && began.elapsed() < LONGEST_DEFERRAL {
             sleep(LEAST_PAUSE).await;
         }
-        let (mut news, mut look_again, mut degraded_since) =
-            (cluster.vigil(app.clone()), Duration::MAX, None);
+        // The former vigil stays until the next has begun, or the watches that they share would end in between.
+        let (mut _former, mut degraded_since) = (None, None);
         loop {
-            timeout(std::mem::replace(&mut look_again, Duration::MAX), news.next()).await.ok();
-            if news.is_blind() {
-                self.store.update(&name, |app| app.summary.live = false);
-                continue;
-            }
-            // A run tells for itself.
-            let last_run = || {
-                self.store
-                    .read(&name, |app, _| (!app.summary.running).then_some(app.summary.finished))
-                    .flatten()
-            };
-            let before = loop {
-                match last_run() {
-                    Some(finished) => break finished,
-                    None => sleep(LEAST_PAUSE).await,
-                }
-            };
-            let mut options = Options::default();
-            (options.wait, options.timeout) = (false, GRACE);
-            (options.rules, options.stable_for) = rules.lock().clone();
-            let place = self.looks.acquire().await;
-            let mut report = cluster.status(app.clone(), options).finish().await;
-            let objects = Vec::from_iter(report.readiness.keys().cloned());
-            cluster.scrub(&objects, report.readiness.values_mut().filter_map(reason).collect()).await;
-            drop(place);
-
-            match &report.error {
-                _ if last_run() != Some(before) => look_again = Duration::ZERO,
-                // It has no inventory, and the watch tells when it gets one.
-                Some(moorline_engine::Error::Usage(_)) => {
-                    self.store.update(&name, |app| app.summary.live = false)
-                }
-                Some(_) => {
-                    self.store.update(&name, |app| app.summary.live = false);
-                    look_again = GRACE;
+            let before = self.between_runs(&name).await;
+            let ready = brief.last_run.lock().ready.take();
+            let (mut vigil, patience) = match ready {
+                Some(vigil) => {
+                    degraded_since = None;
+                    (vigil, Duration::MAX)
                 }
                 None => {
-                    degraded_since =
-                        (!report.is_ready()).then(|| degraded_since.unwrap_or_else(Instant::now));
-                    let grace = degraded_since.and_then(|since: Instant| GRACE.checked_sub(since.elapsed()));
-                    // A Pod can become ready by running long enough, and no watch tells of that.
-                    look_again = grace.or(degraded_since.map(|_| GRACE)).unwrap_or(Duration::MAX);
-                    self.show(&name, &report, grace.is_none());
+                    let report = Box::pin(self.look(&brief)).await;
+                    if self.last_run(&name) != Some(before) {
+                        continue;
+                    }
+                    let Some(patience) = self.take_in(&name, &report, &mut degraded_since) else {
+                        sleep(GRACE).await;
+                        continue;
+                    };
+                    (brief.cluster.vigil(&report), patience)
                 }
-            }
-            sleep(LEAST_PAUSE).await;
+            };
+            self.until_outdated(&name, &mut vigil, &brief.has_run, patience).await;
+            _former = Some(vigil);
         }
+    }
+
+    /// When the last run ended, unless one is under way.
+    fn last_run(&self, name: &str) -> Option<Option<Timestamp>> {
+        self.store.read(name, |app, _| (!app.summary.running).then_some(app.summary.finished)).flatten()
+    }
+
+    /// A run tells for itself.
+    async fn between_runs(&self, name: &str) -> Option<Timestamp> {
+        loop {
+            match self.last_run(name) {
+                Some(finished) => return finished,
+                None => sleep(LEAST_PAUSE).await,
+            }
+        }
+    }
+
+    async fn look(&self, Brief { app, cluster, last_run, .. }: &Brief) -> Box<Report> {
+        let mut options = Options::default();
+        (options.wait, options.timeout) = (false, GRACE);
+        (options.rules, options.stable_for) = last_run.lock().criteria.clone();
+        let _place = self.looks.acquire().await;
+        let mut report = cluster.status(app.clone(), options).finish().await;
+        let objects = Vec::from_iter(report.readiness.keys().cloned());
+        cluster.scrub(&objects, report.readiness.values_mut().filter_map(reason).collect()).await;
+        Box::new(report)
+    }
+
+    /// Shows what a look has found, and gives how long that holds if nothing changes. Nothing if the look has failed.
+    fn take_in(&self, name: &str, report: &Report, degraded_since: &mut Option<Instant>) -> Option<Duration> {
+        if let Some(error) = &report.error {
+            self.store.update(name, |app| app.summary.live = false);
+            // It has no inventory, and the watch tells when it gets one.
+            return matches!(error, moorline_engine::Error::Usage(_)).then_some(Duration::MAX);
+        }
+        *degraded_since = (!report.is_ready()).then(|| degraded_since.unwrap_or_else(Instant::now));
+        let grace = degraded_since.and_then(|since| GRACE.checked_sub(since.elapsed()));
+        self.show(name, report, grace.is_none());
+        // A Pod can become ready by running long enough, and no watch tells of that.
+        Some(grace.or(degraded_since.map(|_| GRACE)).unwrap_or(Duration::MAX))
+    }
+
+    /// Says on the app's line whether it is live, until there is a reason to look again.
+    async fn until_outdated(
+        &self,
+        name: &str,
+        vigil: &mut moorline_engine::Vigil,
+        has_run: &Notify,
+        patience: Duration,
+    ) {
+        let (began, mut is_blind) = (Instant::now(), false);
+        loop {
+            // An app that cannot be watched is not polled instead.
+            let left = if is_blind { Duration::MAX } else { patience.saturating_sub(began.elapsed()) };
+            let sight = tokio::select! {
+                biased;
+                sight = timeout(left, vigil.next()) => sight,
+                () = has_run.notified() => break,
+            };
+            is_blind = match sight {
+                Ok(Sight::Clear) => false,
+                Ok(Sight::Blind) => true,
+                _ => break,
+            };
+            self.store.update(name, |app| app.summary.live = !is_blind && follows_cluster(app));
+        }
+        sleep_until(began + LEAST_PAUSE).await;
     }
 
     fn show(&self, name: &str, report: &Report, is_to_tell: bool) {
@@ -168,16 +230,20 @@ impl Common {
     }
 }
 
-fn apply(app: &mut AppStatus, report: &Report) {
-    if !matches!(
+/// Otherwise the objects show why a run has failed, and that must stay.
+fn follows_cluster(app: &AppStatus) -> bool {
+    matches!(
         app.summary.state,
         State::Ready | State::Degraded | State::Applied | State::Held | State::Paused | State::RolledBack
-    ) {
-        // The objects show why a run has failed, and that must stay.
+    )
+}
+
+fn apply(app: &mut AppStatus, report: &Report) {
+    if !follows_cluster(app) {
         app.summary.live = false;
         return;
     }
-    (app.summary.live, app.summary.checked) = (true, Some(Timestamp::now()));
+    app.summary.checked = Some(Timestamp::now());
     for (object, readiness) in &report.readiness {
         if app.object(object).is_some_and(|shown| shown.readiness != Readiness::Kept) {
             show_readiness(app, object, readiness);

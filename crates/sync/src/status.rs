@@ -399,6 +399,9 @@ pub(crate) struct DaemonStatus {
     /// Whether the API server has answered once.
     pub(crate) connected: bool,
     pub(crate) cluster_error: Option<String>,
+    /// The API server has lately put requests off, so fewer apps run at once.
+    #[serde(default)]
+    pub(crate) throttled: bool,
     /// Why the list of apps may be out of date.
     pub(crate) layout_error: Option<String>,
     /// Whether the list of apps has been read once.

@@ -2,7 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -20,6 +23,7 @@ pub(crate) struct Store {
     /// Every app of the layout. One that another replica runs has no more than its names.
     apps: RwLock<BTreeMap<Arc<str>, Entry>>,
     heartbeat: Mutex<Option<Instant>>,
+    is_busy: AtomicBool,
 }
 
 struct Entry {
@@ -102,7 +106,11 @@ impl Store {
 
     /// Whether any app waits for a worker.
     pub(crate) fn is_busy(&self) -> bool {
-        self.apps.read().values().any(|entry| entry.status.summary.queued.is_some())
+        self.is_busy.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_busy(&self, is_busy: bool) {
+        self.is_busy.store(is_busy, Ordering::Relaxed);
     }
 
     /// Notes that the scheduler is alive.

@@ -10,6 +10,7 @@ mod kustomize;
 mod ready;
 mod release;
 mod report;
+mod shapes;
 mod stacks;
 mod targets;
 mod timing;
@@ -71,10 +72,16 @@ enum Case {
     Large,
     /// A 10-object app in an empty cluster and in a full one
     Crowded,
+    /// The memory of a diff of 30 changed ConfigMaps of 1 MB
+    Heavy,
+    /// The processor time of a first apply of 50 and of 450 CRDs, with an object each
+    Crds,
     /// From the last object's readiness to the exit
     Ready,
-    /// The daemon with a directory of four objects for each of `--objects` namespaces
+    /// The daemon with a directory of five objects for each of `--objects` namespaces
     Fleet,
+    /// The same while no app becomes ready
+    Waiting,
     /// The daemon with a tenth of those, over 500 commits
     Soak,
     /// The daemon's requests and watches for each app
@@ -124,6 +131,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             Case::Crowded => cases::crowded(&bench).await?,
             Case::Ready => ready::run(&bench).await?,
             Case::Fleet => daemon::fleet(&bench).await?,
+            Case::Waiting => daemon::waiting(&bench).await?,
+            Case::Heavy => shapes::heavy(&bench).await?,
+            Case::Crds => shapes::crds(&bench).await?,
             Case::Soak => daemon::soak(&bench).await?,
             Case::Cost => daemon::cost(&bench).await?,
             Case::Kustomize => kustomize::run(&bench, args.kustomization.as_deref()).await?,

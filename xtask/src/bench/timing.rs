@@ -50,3 +50,11 @@ pub(super) fn memory_mib(pid: u32, field: &str) -> Result<u64> {
     let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
     Ok(kib.context("the process has ended")?.parse::<u64>()?.div_ceil(1024))
 }
+
+/// The processor time of all children that have been waited for, which the kernel counts in hundredths of a second.
+pub(super) fn children_processor_time() -> Result<Duration> {
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    // After the program's name come `cutime` and `cstime`, in the 14th and 15th place.
+    let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(13).take(2);
+    Ok(Duration::from_millis(10 * ticks.map(str::parse::<u64>).sum::<Result<u64, _>>()?))
+}

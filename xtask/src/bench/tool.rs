@@ -96,8 +96,12 @@ impl<'a> Arena<'a> {
     }
 
     pub(super) fn moorline(&self, workload: &Workload, access: &Access) -> Command {
+        self.moorline_doing("apply", workload, access)
+    }
+
+    pub(super) fn moorline_doing(&self, verb: &str, workload: &Workload, access: &Access) -> Command {
         let mut command = isolated(&self.bench.moorline, self.home.path());
-        command.args(["apply", "--app", &workload.name, "--kubeconfig"]).arg(access.kubeconfig());
+        command.args([verb, "--app", &workload.name, "--kubeconfig"]).arg(access.kubeconfig());
         command.arg("-f").arg(workload.manifests());
         self.tuning.edit_command(&mut command);
         command

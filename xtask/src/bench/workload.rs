@@ -54,7 +54,7 @@ impl Workload {
         fs::create_dir_all(self.manifests())?;
         fs::write(self.chart().join("Chart.yaml"), "apiVersion: v2\nname: bench\nversion: 1.0.0\n")?;
         let files = std::iter::once(&self.namespaces[..]).chain(self.objects.chunks(OBJECTS_PER_NAMESPACE));
-        for (index, objects) in files.enumerate() {
+        for (index, objects) in files.filter(|objects| !objects.is_empty()).enumerate() {
             let documents = objects.iter().map(serde_saphyr::to_string).collect::<Result<Vec<_>, _>>()?;
             fs::write(self.manifests().join(format!("{index:04}.yaml")), documents.join("---\n"))?;
         }

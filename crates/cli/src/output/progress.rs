@@ -1,6 +1,10 @@
 //! What a run is busy with: redrawn at a terminal, and said from time to time in a log.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    time::{Duration, Instant},
+};
 
 use indicatif::ProgressBar;
 use moorline_engine::{Action, Event, Fate, ObjectId, Readiness};
@@ -13,12 +17,17 @@ const MOST_AWAITED: usize = 10;
 /// So many lines are redrawn, which fits any terminal.
 const MOST_LIVE_LINES: usize = 12;
 
+/// A run says twice as often that the server still throttles it.
+const THROTTLING_SHOWN_FOR: Duration = Duration::from_secs(10);
+const THROTTLING: &str = "the server is throttling requests";
+
 /// Tells on standard error how the runs of one command are getting on.
 pub(crate) struct Narrator {
     console: Console,
     names_apps: bool,
     apps: BTreeMap<String, Activity>,
     spinner: Option<ProgressBar>,
+    throttled: Option<Instant>,
 }
 
 /// What one app's run has yet to do.
@@ -27,12 +36,12 @@ struct Activity {
     lock_holder: Option<String>,
     unsent: usize,
     awaited: BTreeMap<ObjectId, String>,
-    soaks_until: Option<std::time::Instant>,
+    soaks_until: Option<Instant>,
 }
 
 impl Narrator {
     pub(crate) fn new(console: &Console, names_apps: bool) -> Self {
-        Self { console: console.clone(), names_apps, apps: BTreeMap::new(), spinner: None }
+        Self { console: console.clone(), names_apps, apps: BTreeMap::new(), spinner: None, throttled: None }
     }
 
     pub(crate) fn hear(&mut self, subject: &Subject, event: &Event) {
@@ -72,8 +81,7 @@ impl Narrator {
             }
             Event::Hooks { phase } => self.say(app, format_args!("running the {phase} hooks")),
             Event::Soaking { seconds } => {
-                activity.soaks_until =
-                    std::time::Instant::now().checked_add(std::time::Duration::from_secs(*seconds));
+                activity.soaks_until = Instant::now().checked_add(Duration::from_secs(*seconds));
                 self.log(app, format_args!("ready; watching that it stays so for {seconds} s"));
             }
             Event::RollingBack { to } => {
@@ -81,6 +89,12 @@ impl Narrator {
                 self.say(app, format_args!("going back to revision {to}"));
             }
             Event::Retrying { reason } => self.warn(app, &format!("retrying: {reason}")),
+            Event::Throttled => {
+                if !self.is_throttled() {
+                    self.log(app, THROTTLING);
+                }
+                self.throttled = Some(Instant::now());
+            }
             Event::Warning { message } => self.warn(app, message),
             _ => {}
         }
@@ -130,16 +144,20 @@ impl Narrator {
         if self.names_apps { format!("[{app}] ") } else { String::new() }
     }
 
+    fn is_throttled(&self) -> bool {
+        self.throttled.is_some_and(|last| last.elapsed() < THROTTLING_SHOWN_FOR)
+    }
+
     fn outstanding(&self) -> Text {
         let mut text = Text::default();
+        if self.is_throttled() && !self.apps.is_empty() {
+            text.push(THROTTLING).end();
+        }
         for (app, Activity { lock_holder, unsent, awaited, soaks_until }) in &self.apps {
             let headline = match (lock_holder, unsent, awaited.len()) {
                 (Some(holder), ..) => format!("waiting for the lock, which {holder} holds"),
                 (None, 0, 0) if let Some(end) = soaks_until => {
-                    format!(
-                        "soaking for {} s more",
-                        end.saturating_duration_since(std::time::Instant::now()).as_secs()
-                    )
+                    format!("soaking for {} s more", end.saturating_duration_since(Instant::now()).as_secs())
                 }
                 (None, 0, 0) => "waiting for the server".to_owned(),
                 (None, unsent, 0) => format!("{unsent} still to send"),

@@ -14,6 +14,7 @@ mod project;
 #[path = "../../../fetch/tests/fixtures/registry.rs"]
 mod registry;
 mod replicas;
+mod restarts;
 mod rig;
 mod safety;
 mod scheduling;

@@ -185,6 +185,10 @@ async fn push_back_from_the_server_slows_it_down_and_loses_nothing() {
     let slowed = async || (1.0..16.0).contains(&daemon.metric("moorline_sync_workers").await).then_some(());
     eventually("fewer workers", slowed).await;
     assert!(daemon.metric("moorline_sync_throttled_requests_total").await > 0.0);
+    assert!(
+        daemon.get("/").await.1.contains("is throttling requests")
+            && daemon.log().contains("is throttling requests")
+    );
     proxy.clear_rule();
     team.gets("a", "1").await;
 }

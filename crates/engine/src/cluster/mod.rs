@@ -2,10 +2,12 @@
 
 pub(crate) mod api;
 mod backoff;
+pub(crate) mod census;
 pub mod connect;
 pub(crate) mod discovery;
 mod fence;
 pub(crate) mod read;
+mod room;
 mod session;
 mod user;
 pub(crate) mod watch;
@@ -25,6 +27,7 @@ use moorline_plan::App;
 use parking_lot::Mutex;
 
 use self::api::Window;
+pub use self::census::Census;
 pub(crate) use self::{backoff::Backoff, fence::Fence, session::Session};
 use crate::Options;
 

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -18,13 +18,17 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::Census;
 use crate::{
     ApiError, Cluster, Event, Failure, Report,
     cluster::{Fence, api::Place},
+    terms::seen::Seen,
 };
 
 /// Longer timeouts are cut to this, which is as good as none and cannot overflow a clock.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+const THROTTLING_TOLD_EVERY: Duration = Duration::from_secs(5);
 
 /// One run's view of a cluster. Clones share everything.
 #[derive(Clone)]
@@ -38,6 +42,8 @@ pub(crate) struct Session {
     fence: Option<Fence>,
     /// Renewing or giving up the lock must not queue behind the requests that depend on it.
     jumps_queue: bool,
+    /// What answers a read in the server's place, for as long as its owner keeps it.
+    pub(super) census: Weak<Census>,
     journal: Arc<Journal>,
 }
 
@@ -51,6 +57,7 @@ struct Journal {
     spread: RwLock<Option<Redactor>>,
     has_unanswered_write: AtomicBool,
     has_waited: AtomicBool,
+    told_of_throttling: Mutex<Option<Instant>>,
 }
 
 impl Session {
@@ -65,6 +72,7 @@ impl Session {
             rehearsal: false,
             fence: None,
             jumps_queue: false,
+            census: Weak::new(),
             journal: Arc::default(),
         }
     }
@@ -101,6 +109,11 @@ impl Session {
     /// As [`extended`](Self::extended), for looking after the lock, whose few requests wait for no others.
     pub(crate) fn urgent(&self, time: Duration) -> Self {
         Self { jumps_queue: true, ..self.extended(time) }
+    }
+
+    /// A session that takes from `census` the first reading of each object that it has.
+    pub(crate) fn consulting(&self, census: Weak<Census>) -> Self {
+        Self { census, ..self.clone() }
     }
 
     /// The session for records. Under [`Cluster::delegating`] it has wider rights, so no manifest may choose what it names.
@@ -212,6 +225,27 @@ impl Session {
     pub(crate) fn note_unanswered_write(&self) {
         self.journal.has_unanswered_write.store(true, Ordering::Relaxed);
         self.fence.iter().for_each(Fence::doubt);
+    }
+
+    /// Notes a reply with status 429.
+    pub(crate) fn note_throttling(&self) {
+        let mut told = self.journal.told_of_throttling.lock();
+        if told.is_none_or(|told| told.elapsed() >= THROTTLING_TOLD_EVERY) {
+            *told = Some(Instant::now());
+            self.emit(Event::Throttled);
+        }
+    }
+
+    /// Notes the state of an object that the report goes by.
+    pub(crate) fn note_seen(&self, id: ObjectId, seen: Seen) {
+        self.journal.report.lock().basis.objects.insert(id, seen);
+    }
+
+    /// The same for a record that was read. Unless it is as the run left it, someone else has got in between.
+    pub(crate) fn note_record(&self, id: ObjectId, seen: Seen) {
+        let (version, basis) = (seen.version.clone(), &mut self.journal.report.lock().basis);
+        let before = basis.objects.insert(id, seen);
+        basis.is_overtaken |= before.is_some_and(|before| before.version != version);
     }
 
     /// Notes that an object was not ready at the first look.

@@ -10,10 +10,7 @@ use std::{
     mem,
     panic::{RefUnwindSafe, UnwindSafe},
     pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
@@ -46,17 +43,6 @@ use crate::{
 /// Changes that come together are told together.
 const SETTLING_TIME: Duration = Duration::from_millis(250);
 const RETRY_AFTER: Duration = Duration::from_secs(10);
-/// Rights are seldom granted, and each try costs a read of every type.
-const RETRY_REFUSED_AFTER: Duration = Duration::from_secs(30 * 60);
-
-/// What a stream tells of, beside drift.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
-enum Tells {
-    Nothing,
-    Status,
-    /// The inventory too, and only by watches.
-    All,
-}
 
 /// Members of an app that are no longer as they were applied.
 #[derive(Clone, Debug)]
@@ -89,7 +75,6 @@ impl RefUnwindSafe for Drift {}
 struct Unread {
     objects: Mutex<Option<BTreeSet<ObjectId>>>,
     reader: AtomicWaker,
-    is_blind: AtomicBool,
 }
 
 impl Unread {
@@ -115,46 +100,25 @@ impl Cluster {
     /// Status updates, moorline's own writes and Jobs that are cleared away do not count. An autoscaler's
     /// write does, and the run that follows finds nothing to do. Errors are logged and retried.
     pub fn drift(&self, app: App) -> Drift {
-        self.post_sentry(app, Tells::Nothing)
+        self.post_sentry(app, false)
     }
 
     /// As [`drift`](Self::drift), and also tells, with no objects, when a member's status may have moved.
     pub fn drift_and_status(&self, app: App) -> Drift {
-        self.post_sentry(app, Tells::Status)
+        self.post_sentry(app, true)
     }
 
-    /// As [`drift_and_status`](Self::drift_and_status), and also tells when the inventory changes.
-    ///
-    /// It is cheap enough for every app of a daemon: where it may not watch, it reads nothing, and [is blind](Drift::is_blind).
-    pub fn vigil(&self, app: App) -> Drift {
-        self.post_sentry(app, Tells::All)
-    }
-
-    fn post_sentry(&self, app: App, tells: Tells) -> Drift {
+    fn post_sentry(&self, app: App, tells_status: bool) -> Drift {
         let (cluster, unread) = (self.clone(), Arc::new(Unread::default()));
         let (told, listener) = (app.clone(), Arc::clone(&unread));
         let task = tokio::spawn(async move {
             loop {
-                let Err(error) = Sentry::new(&cluster, &app, tells).guard(&listener).await;
-                if tells != Tells::All {
-                    tracing::warn!(%app, namespace = app.namespace(), %error, "cannot watch for drift");
-                    sleep(RETRY_AFTER).await;
-                    continue;
-                }
-                listener.is_blind.store(true, Ordering::Relaxed);
-                listener.add(Vec::new(), |_| true);
-                let is_refused = matches!(&error, Error::Api { cause, .. } if cause.is_forbidden());
-                sleep(if is_refused { RETRY_REFUSED_AFTER } else { RETRY_AFTER }).await;
+                let Err(error) = Sentry::new(&cluster, &app, tells_status).guard(&listener).await;
+                tracing::warn!(%app, namespace = app.namespace(), %error, "cannot watch for drift");
+                sleep(RETRY_AFTER).await;
             }
         });
         Drift { app: told, unread, _task: AbortOnDropHandle::new(task) }
-    }
-}
-
-impl Drift {
-    /// Whether a [vigil](Cluster::vigil) would miss a change now. It yields an item when that begins or ends.
-    pub fn is_blind(&self) -> bool {
-        self.unread.is_blind.load(Ordering::Relaxed)
     }
 }
 
@@ -217,11 +181,11 @@ struct Sentry {
     inventory_changed: bool,
     /// A member was written in any way, or may have been.
     touched: bool,
-    tells: Tells,
+    tells_status: bool,
 }
 
 impl Sentry {
-    fn new(cluster: &Cluster, app: &App, tells: Tells) -> Self {
+    fn new(cluster: &Cluster, app: &App, tells_status: bool) -> Self {
         let session = Session::new(cluster, Duration::MAX);
         let head = Query::named(
             Arc::new(Resource::config_maps()),
@@ -230,7 +194,6 @@ impl Sentry {
             [head_name(app)].into(),
         );
         let head = Follower::new(&session.custodian(), head.labelled(ROLE_LABEL))
-            .polling(tells != Tells::All)
             .into_stream()
             .map(|update| (None, update));
         Self {
@@ -242,12 +205,12 @@ impl Sentry {
             suspects: BTreeMap::new(),
             inventory_changed: false,
             touched: false,
-            tells,
+            tells_status,
         }
     }
 
     async fn guard(mut self, listener: &Unread) -> Result<Infallible, Error> {
-        let tells_status = self.tells >= Tells::Status;
+        let tells_status = self.tells_status;
         loop {
             while !(self.has_doubts() || tells_status && self.touched) {
                 self.listen().await?;
@@ -258,7 +221,6 @@ impl Sentry {
             }
             let objects = if self.has_doubts() { Box::pin(self.examine()).await? } else { Vec::new() };
             if mem::take(&mut self.touched) && tells_status || !objects.is_empty() {
-                listener.is_blind.store(false, Ordering::Relaxed);
                 listener.add(objects, |id| self.members.contains_key(id));
             }
         }
@@ -273,12 +235,8 @@ impl Sentry {
             (None, update) => {
                 update.doing("follow the inventory")?;
                 self.inventory_changed = true;
-                self.touched |= self.tells == Tells::All;
             }
             (Some(place), Ok(update)) => self.note(&place, update),
-            (Some(_), Err(error)) if self.tells == Tells::All => {
-                return Err(error).doing("follow the members");
-            }
             // One type that cannot be read must not blind us to the others. Its follower tries again.
             (Some((resource, _)), Err(error)) => {
                 tracing::debug!(kind = resource.kind, %error, "cannot follow members")
@@ -381,11 +339,8 @@ impl Sentry {
                     self.members.entry(place.0.id(&place.1, name)).and_modify(|member| member.told = None);
                 }
                 let query = Query::named(Arc::clone(&place.0), &place.1, Detail::Metadata, names.clone());
-                let (updates, handle) = stream::abortable(
-                    Follower::new(&self.session, query.of_app(&self.app))
-                        .polling(self.tells != Tells::All)
-                        .into_stream(),
-                );
+                let (updates, handle) =
+                    stream::abortable(Follower::new(&self.session, query.of_app(&self.app)).into_stream());
                 let place = place.clone();
                 self.news.push(updates.map(move |update| (Some(place.clone()), update)).boxed());
                 (names, handle)

@@ -1,5 +1,6 @@
 //! What a caller can ask of a [`Cluster`](crate::Cluster). Start at `course` and `reconcile` to follow a run from top to bottom.
 
+mod confirm;
 mod course;
 mod drift;
 mod history;

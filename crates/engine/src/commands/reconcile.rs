@@ -32,7 +32,7 @@ pub(super) async fn run(
     let rejection = inventory.state.rejection().copied();
 
     // A plan holds only for the inventory that it was made against, so if another run gets in first there is a new one.
-    let (plan, revising, mut locked) = loop {
+    let (plan, revising, locked) = loop {
         if let Some(refusal) = planning::paused(scope, &inventory) {
             return Err(Error::Refused(vec![refusal]));
         }
@@ -62,8 +62,22 @@ pub(super) async fn run(
         }
     };
 
-    let chronicle = Box::pin(Chronicle::begin(scope, &plan, revising, locked.as_mut())).await?;
-    let outcome = execute(scope, &plan, &id, inventory, locked).await;
+    carry_out(scope, &plan, revising, inventory, locked, &id, failed_revision).await
+}
+
+/// The rest of a run, once its plan is published and its intent recorded.
+pub(super) async fn carry_out(
+    scope: Scope<'_>,
+    plan: &RunPlan,
+    revising: Revising,
+    inventory: Inventory,
+    mut locked: Option<Locked>,
+    run_id: &str,
+    failed_revision: &mut Option<u32>,
+) -> Result<(), Error> {
+    let Scope { session, options, .. } = scope;
+    let chronicle = Box::pin(Chronicle::begin(scope, plan, revising, locked.as_mut())).await?;
+    let outcome = execute(scope, plan, run_id, inventory, locked).await;
     if let Some(chronicle) = chronicle {
         let is_untried = chronicle.entry.result != Ending::Ready;
         let is_own = |failure: &Failure| plan.find(&failure.object).is_some() && !is_interference(failure);

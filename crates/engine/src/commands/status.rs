@@ -1,6 +1,6 @@
 //! The readiness of an app's members, from its inventory alone.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use moorline_manifest::ObjectId;
 use moorline_plan::{Action, Live, Member, Phase, guard::Sighting};
@@ -8,6 +8,7 @@ use moorline_status::Readiness;
 
 use crate::{
     Error, Event, Plan, Step,
+    cluster::discovery::Discovery,
     cluster::{Scope, read::sight_members},
     execution::wait::{self, Target},
     planning::{JobNamespace, Occasion, namespaces_of_past_jobs, restored_finding},
@@ -28,11 +29,11 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
         .iter()
         .filter(|(_, member)| !member.hook && !member.leaving && member.imported_from.is_none());
     let (ids, members): (Vec<_>, Vec<_>) = members.unzip();
-    let discovery = session.discovery_since(session.began()).await.doing("discover the cluster's types")?;
+
     let hook_ids =
         inventory.members.iter().filter(|(_, member)| member.hook && !member.leaving).map(|(id, _)| id);
     let sought: Vec<_> = ids.iter().copied().chain(hook_ids.clone()).collect();
-    let sightings = sight_members(scope, &discovery, &sought).await.doing("read the app's objects")?;
+    let (discovery, sightings) = sight(scope, &sought).await?;
     let hook = |id| Some((id, standing_of_hook(scope, &inventory, id, sightings.get(id)?.live())?));
     let hooks: Vec<_> = hook_ids.filter_map(hook).collect();
     let step = |id: &ObjectId| Step::without_origin(id, Action::Unchanged);
@@ -94,6 +95,26 @@ pub(crate) async fn report(scope: Scope<'_>) -> Result<(), Error> {
         wait::look(scope, &targets, &[]).await
     };
     observed.map(drop).doing("read the status of the app's objects")
+}
+
+/// What an earlier run has discovered will do, unless something seems to be missing.
+async fn sight<'a>(
+    scope: Scope<'_>,
+    ids: &[&'a ObjectId],
+) -> Result<(Arc<Discovery>, HashMap<&'a ObjectId, Sighting>), Error> {
+    let (session, discovering, reading) =
+        (scope.session, "discover the cluster's types", "read the app's objects");
+    let known = session.discovery().await.doing(discovering)?;
+    let sightings = sight_members(scope, &known, ids).await.doing(reading)?;
+    if sightings.values().all(|sighting| sighting.live().is_some()) {
+        return Ok((known, sightings));
+    }
+    let fresh = session.discovery_since(session.began()).await.doing(discovering)?;
+    if ids.iter().map(|id| id.group_kind()).all(|kind| known.preferred(&kind) == fresh.preferred(&kind)) {
+        return Ok((known, sightings));
+    }
+    let sightings = sight_members(scope, &fresh, ids).await.doing(reading)?;
+    Ok((fresh, sightings))
 }
 
 /// A hook of the last change: the object to judge, or else what the inventory says of it. Nothing for any other.

@@ -2,7 +2,9 @@
 //!
 //! A hook, a wave or a dependency can be stuck for good. If its wait held the lock, it would block the run that fixes it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
+
+use moorline_plan::Live;
 
 use tokio::{
     sync::watch,
@@ -10,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    Error,
+    Error, Sight,
     cluster::{Backoff, Fence, Scope, Session},
     record::inventory::{Inventory, Locked, load_when_free},
 };
@@ -19,6 +21,10 @@ use crate::{
 const IDLE: Duration = Duration::from_millis(250);
 const FIRST_POLL: Duration = Duration::from_secs(1);
 const LONGEST_POLL: Duration = Duration::from_secs(5);
+/// When more runs of one identity wait, they share a watch on their inventories, if they may.
+const MOST_POLLING: usize = 10;
+/// Even then, each looks for itself this often.
+const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 /// The time for one look at the inventory, which may come after the run's own has run out.
 const LOOK_TIME: Duration = Duration::from_secs(5);
 /// The same for a record.
@@ -194,20 +200,37 @@ impl<'a> Keeper<'a> {
     }
 }
 
+/// Each run that waits for a later one to take over holds this, so its count is theirs.
+#[derive(Default)]
+struct Waiters;
+
 pub(super) async fn until_superseded(session: &Session, inventory: &Inventory) {
-    let mut backoff = Backoff::slowly(FIRST_POLL, LONGEST_POLL);
+    let waiters = session.custodian().cluster().shared::<Waiters>();
+    let (mut backoff, mut head, mut _watching) = (Backoff::slowly(FIRST_POLL, LONGEST_POLL), None, None);
     loop {
         sleep(backoff.pause()).await;
-        if is_superseded(session, inventory).await {
-            return;
+        // A thousand runs that poll would slow down the very controllers that they wait for.
+        if Arc::strong_count(&waiters) > MOST_POLLING {
+            let mut vigil = inventory.vigil(session, head.take().as_deref());
+            timeout(LONGEST_SILENCE, async { while vigil.next().await == Sight::Clear {} }).await.ok();
+            _watching = Some(vigil);
+        }
+        match Box::pin(look(session, inventory)).await {
+            Some((true, _)) => return,
+            Some((false, seen)) => head = seen.map(Box::new),
+            None => {}
         }
     }
 }
 
-/// A look that fails decides nothing: each later write is conditional on the inventory anyway.
 pub(super) async fn is_superseded(session: &Session, inventory: &Inventory) -> bool {
-    let stored = inventory.peek(&session.urgent(LOOK_TIME)).await;
-    stored.is_ok_and(|stored| {
-        stored.map(|(_, state)| state.intent).unwrap_or_default() != inventory.state.intent
-    })
+    look(session, inventory).await.is_some_and(|(is_superseded, _)| is_superseded)
+}
+
+/// Whether the stored inventory states another run's plan, and its head.
+///
+/// A look that fails decides nothing: each later write is conditional on the inventory anyway.
+async fn look(session: &Session, inventory: &Inventory) -> Option<(bool, Option<Live>)> {
+    let (head, state) = inventory.peek(&session.urgent(LOOK_TIME)).await.ok()?.unzip();
+    Some((state.map(|state| state.intent).unwrap_or_default() != inventory.state.intent, head))
 }

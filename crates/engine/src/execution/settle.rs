@@ -80,8 +80,14 @@ impl<'a> Settling<'a> {
                 outcome = self.failures(has_written, &on_success) => outcome?,
                 () = until_superseded(session, planned) => return Err(Error::Superseded),
             };
+            // A census speaks of the moment of its lists, whatever has come since.
+            let is_counted = session.has_census() && !session.has_waited() && outcome.is_empty();
             // What a later run has changed or deleted is no failure of this one.
-            if is_superseded(session, planned).await { Err(Error::Superseded) } else { self.report(outcome) }
+            if !is_counted && Box::pin(is_superseded(session, planned)).await {
+                Err(Error::Superseded)
+            } else {
+                self.report(outcome)
+            }
         };
         let (outcome, recorded) = tokio::join!(waiting, successes::record(session, planned, seen));
         if let Some(recorded) = recorded.filter(|recorded| recorded.state.intent == inventory.state.intent) {

@@ -175,7 +175,7 @@ impl Input {
         self.entries.iter().map(|entry| &*entry.desired).chain(&self.deferred)
     }
 
-    pub(super) fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         Digest::of_all(self.manifests().map(Desired::digest))
     }
 

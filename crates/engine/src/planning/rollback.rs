@@ -184,8 +184,8 @@ fn choose(scope: Scope<'_>, trail: &Trail, wanted: Rollback) -> Result<(u32, boo
         let kept =
             Some(Vec::from_iter(kept.iter().map(u32::to_string)).join(", ")).filter(|kept| !kept.is_empty());
         Error::Usage(format!(
-            "app {app} has no {lack}; of its revisions, {} kept",
-            kept.map_or("none is".to_owned(), |kept| format!("{kept} are"))
+            "app {app} has no {lack}; the revisions that it keeps: {}",
+            kept.as_deref().unwrap_or("none")
         ))
     })?;
     Ok((revision, restored != Some(revision) && current.is_none_or(|current| current.revision != revision)))

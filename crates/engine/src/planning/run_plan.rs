@@ -1,17 +1,22 @@
 //! What a run has decided to do, as a value.
 
-use std::{collections::HashSet, ops::Deref};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Deref,
+    sync::OnceLock,
+};
 
 use moorline_manifest::ObjectId;
 use moorline_plan::{
     Action, Desired, Digest, Members, Phase,
     guard::{Fate, Refusal},
+    order::defined_kind,
 };
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::{Departure, Item, hooks::Hooks};
-use crate::{Import, Plan, Step, cluster::Scope, record::inventory::Keeping};
+use crate::{GroupKind, Import, Plan, Step, cluster::Scope, record::inventory::Keeping};
 
 /// What a run is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,13 +30,42 @@ pub(crate) enum Purpose {
 ///
 /// It serialises to identities, actions and digests, with no manifest and so with no Secret's value.
 #[derive(Serialize)]
-pub(crate) struct RunPlan(Draft);
+#[serde(transparent)]
+pub(crate) struct RunPlan {
+    draft: Draft,
+    /// The place among the items of each object, and of the CRD of each kind.
+    #[serde(skip)]
+    places: OnceLock<(HashMap<ObjectId, usize>, HashMap<GroupKind, usize>)>,
+}
+
+impl RunPlan {
+    pub(crate) fn find(&self, id: &ObjectId) -> Option<&Desired> {
+        Some(&self.items[*self.places().0.get(id)?].desired)
+    }
+
+    /// The input's CustomResourceDefinition of a kind.
+    pub(crate) fn crd_of(&self, kind: &GroupKind) -> Option<&Value> {
+        let place = kind.group.contains('.').then(|| self.places().1.get(kind))??;
+        Some(self.items[*place].desired.object().value())
+    }
+
+    fn places(&self) -> &(HashMap<ObjectId, usize>, HashMap<GroupKind, usize>) {
+        self.places.get_or_init(|| {
+            let items = || self.items.iter().zip(0..);
+            let crds = items().filter(|(item, _)| item.id().is_crd());
+            (
+                items().map(|(item, place)| (item.id().clone(), place)).collect(),
+                crds.map(|(crd, place)| (defined_kind(crd.desired.object().value()), place)).collect(),
+            )
+        })
+    }
+}
 
 impl Deref for RunPlan {
     type Target = Draft;
 
     fn deref(&self) -> &Draft {
-        &self.0
+        &self.draft
     }
 }
 
@@ -90,7 +124,7 @@ impl Draft {
     }
 
     pub(super) fn finish(self) -> RunPlan {
-        let plan = RunPlan(self);
+        let plan = RunPlan { draft: self, places: OnceLock::new() };
         tracing::trace!(plan = serde_json::to_string(&plan).unwrap_or_default(), "planned");
         plan
     }
@@ -98,10 +132,6 @@ impl Draft {
     /// The objects of the input.
     pub(crate) fn ids(&self) -> HashSet<&ObjectId> {
         self.items.iter().map(Item::id).collect()
-    }
-
-    pub(crate) fn find(&self, id: &ObjectId) -> Option<&Desired> {
-        self.items.iter().find(|item| item.id() == id).map(|item| &*item.desired)
     }
 
     pub(super) fn ids_in(&self, namespace: &str) -> impl Iterator<Item = &ObjectId> {

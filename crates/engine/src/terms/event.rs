@@ -39,6 +39,8 @@ pub enum Event {
         /// The failure.
         reason: String,
     },
+    /// The server puts requests off, with status 429, and the run has slowed down. Said every 5 s while that lasts.
+    Throttled,
     /// A phase of hooks begins.
     Hooks {
         /// Which one.

@@ -10,6 +10,7 @@ pub(crate) mod options;
 mod reason;
 pub(crate) mod report;
 pub(crate) mod saved_plan;
+pub(crate) mod seen;
 
 pub(crate) use error::Doing;
 pub(crate) use reason::{Reason, Transience};

@@ -39,6 +39,7 @@ pub struct Report {
     pub rolled_back_to: Option<u32>,
     /// Why the run did not succeed.
     pub error: Option<Error>,
+    pub(crate) basis: super::seen::Basis,
 }
 
 /// The counts of a [`Report`].
@@ -156,6 +157,7 @@ impl Report {
             Event::LockBusy { .. }
             | Event::Question(_)
             | Event::Retrying { .. }
+            | Event::Throttled
             | Event::Hooks { .. }
             | Event::Waiting
             | Event::Soaking { .. }

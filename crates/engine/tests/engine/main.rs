@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "helpers of tests may panic too")]
 
 mod apply;
+mod census;
 mod connect;
 mod crds;
 mod drift;
@@ -25,4 +26,5 @@ mod restores;
 mod support;
 mod tenants;
 mod validation;
+mod vigils;
 mod waves;

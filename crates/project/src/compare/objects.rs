@@ -11,25 +11,11 @@ use serde_json::Value;
 use super::made_up;
 use crate::parts::Part;
 
-const CLUSTER_SCOPED: [(&str, &str); 14] = [
-    ("", "Namespace Node PersistentVolume"),
-    (
-        "admissionregistration.k8s.io",
-        "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding MutatingWebhookConfiguration \
-         ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
-    ),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("apiregistration.k8s.io", "APIService"),
-    ("certificates.k8s.io", "CertificateSigningRequest"),
-    ("flowcontrol.apiserver.k8s.io", "FlowSchema PriorityLevelConfiguration"),
+/// Beside Kubernetes' own kinds, these are in so many clusters that no repository has their CRDs.
+const CLUSTER_SCOPED: [(&str, &str); 3] = [
     ("gateway.networking.k8s.io", "GatewayClass"),
-    ("networking.k8s.io", "IngressClass IPAddress ServiceCIDR"),
-    ("node.k8s.io", "RuntimeClass"),
-    ("policy", "PodSecurityPolicy"),
-    ("resource.k8s.io", "DeviceClass ResourceSlice"),
-    ("scheduling.k8s.io", "PriorityClass"),
-    ("snapshot.storage.k8s.io", "VolumeSnapshotClass VolumeSnapshotContent"),
-    ("storage.k8s.io", "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass"),
+    ("snapshot.storage.k8s.io", "VolumeSnapshotClass"),
+    ("snapshot.storage.k8s.io", "VolumeSnapshotContent"),
 ];
 
 /// One object, ready to be compared.
@@ -55,13 +41,12 @@ impl Scopes {
 
     fn is_cluster_scoped(&self, id: &ObjectId) -> bool {
         self.0.get(&id.group_kind()).copied().unwrap_or_else(|| {
-            let is_listed = |(group, kinds): &(&str, &str)| {
-                *group == id.group && kinds.split(' ').any(|kind| kind == id.kind)
-            };
+            let is_listed =
+                moorline_manifest::scope::is_cluster_wide(id) || CLUSTER_SCOPED.contains(&id.type_parts());
             // By convention, as ClusterRole and ClusterIssuer are. Cluster API's kinds are not.
             let is_named_so = id.kind.strip_prefix("Cluster").is_some_and(|rest| !rest.is_empty())
                 && !id.group.ends_with("cluster.x-k8s.io");
-            CLUSTER_SCOPED.iter().any(is_listed) || is_named_so && id.namespace.is_empty()
+            is_listed || is_named_so && id.namespace.is_empty()
         })
     }
 

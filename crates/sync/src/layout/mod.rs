@@ -15,7 +15,7 @@ pub(crate) use self::{
     fleets::Fleets,
     ledger::Ledger,
     namespaces::Namespaces,
-    policy::{PRUNE_WHITELIST, Policy, relevant, why_off},
+    policy::{Annotations, PRUNE_WHITELIST, Policy, relevant, why_off},
     project::{Home, ProjectApp, app_in, name_on, of_project},
 };
 use crate::{

@@ -34,14 +34,16 @@ pub(crate) struct Namespaces {
     requests: Arc<Requests>,
     /// The annotations last seen on the Namespace of each app; `None` if it was absent.
     seen: Mutex<HashMap<String, Option<Annotations>>>,
+    /// Those that the watch has shown, of every Namespace.
+    watched: Mutex<HashMap<String, Annotations>>,
 }
 
 impl Namespaces {
     pub(crate) fn new(client: Client, store: Arc<Store>, requests: Arc<Requests>) -> Self {
-        Self { api: Api::all(client), store, requests, seen: Mutex::default() }
+        Self { api: Api::all(client), store, requests, seen: Mutex::default(), watched: Mutex::default() }
     }
 
-    /// The annotations as they are now. Every run asks the server, since a stale answer could mean a real apply.
+    /// The annotations as they are now. A run asks the server before it writes, since a stale answer could mean a real apply.
     pub(crate) async fn read(&self, name: &str) -> Result<Option<Annotations>, ApiError> {
         let namespace = in_time(self.api.get_opt(name)).await;
         if namespace.as_ref().is_err_and(|error| error.code() == Some(403)) {
@@ -51,6 +53,17 @@ impl Namespaces {
         let annotations = namespace?.map(|namespace| relevant(namespace.annotations()));
         self.observe(name, annotations.clone());
         Ok(annotations)
+    }
+
+    /// The annotations as the watch has last shown them. It tells the scheduler if they turn out to have changed.
+    pub(crate) fn watched(&self, name: &str) -> Option<Annotations> {
+        // Held, so that no news from the watch is overwritten.
+        let mut watched = self.watched.lock();
+        watched.remove(name).inspect(|annotations| self.observe(name, Some(annotations.clone())))
+    }
+
+    pub(crate) fn was_last_seen_with(&self, name: &str, annotations: &Annotations) -> bool {
+        self.seen.lock().get(name).is_some_and(|seen| seen.as_ref() == Some(annotations))
     }
 
     /// Creates a Namespace that has opted in.
@@ -103,17 +116,25 @@ impl Namespaces {
         let mut unlisted = HashSet::new();
         while let Some(event) = events.next().await {
             match event {
-                Ok(Event::Init) => unlisted = self.seen.lock().keys().cloned().collect(),
+                Ok(Event::Init) => {
+                    self.watched.lock().clear();
+                    unlisted = self.seen.lock().keys().cloned().collect();
+                }
                 Ok(Event::Apply(namespace) | Event::InitApply(namespace)) => {
-                    unlisted.remove(&namespace.name_any());
-                    self.observe(&namespace.name_any(), Some(relevant(namespace.annotations())));
+                    let (name, annotations) = (namespace.name_any(), relevant(namespace.annotations()));
+                    unlisted.remove(&name);
+                    self.watched.lock().insert(name.clone(), annotations.clone());
+                    self.observe(&name, Some(annotations));
                 }
                 Ok(Event::InitDone) => unlisted.drain().for_each(|name| self.observe(&name, None)),
-                Ok(Event::Delete(namespace)) => self.observe(&namespace.name_any(), None),
+                Ok(Event::Delete(namespace)) => {
+                    self.watched.lock().remove(&namespace.name_any());
+                    self.observe(&namespace.name_any(), None);
+                }
                 Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))
                     if matches!(&error, kube::Error::Api(status) if status.code == 403) =>
                 {
-                    return;
+                    return self.watched.lock().clear();
                 }
                 Err(error) => tracing::debug!(%error, "the watch on Namespaces broke"),
             }

@@ -111,6 +111,8 @@ pub(crate) struct Job {
     pub(crate) failed_need: Option<Arc<str>>,
     /// And one that a roll-out holds back.
     pub(crate) held_need: Option<Arc<str>>,
+    /// If many apps start together: what may show that this one needs nothing. The scheduler decides how long it lives.
+    pub(crate) census: std::sync::Weak<moorline_engine::Census>,
     /// With replicas: all of them, and this one's tenure when the run began.
     pub(crate) tenure: Option<(Arc<Fleet>, Option<u64>)>,
     pub(crate) report: Box<dyn Fn(Notice) + Send + Sync>,
@@ -153,11 +155,12 @@ impl Verdict {
 
 impl Job {
     pub(crate) async fn run(self, snapshot: Arc<Snapshot>) -> Verdict {
+        // Each is boxed, so that a run holds the memory of its own kind alone.
         match &self.target.kind {
-            Kind::Directory | Kind::Waybill(_) => self.run_namespace(snapshot).await,
-            Kind::Orphan => self.check_directory(&snapshot).await,
-            Kind::Dropped(home) => self.check_dropped(home, &snapshot).await,
-            Kind::Project(_) => self.run_project_app(snapshot).await,
+            Kind::Directory | Kind::Waybill(_) => Box::pin(self.run_namespace(snapshot)).await,
+            Kind::Orphan => Box::pin(self.check_directory(&snapshot)).await,
+            Kind::Dropped(home) => Box::pin(self.check_dropped(home, &snapshot)).await,
+            Kind::Project(_) => Box::pin(self.run_project_app(snapshot)).await,
         }
     }
 
@@ -175,7 +178,13 @@ impl Job {
     }
 
     /// Keeps the app's line true until its next run.
-    fn keep_vigil(&self, ward: crate::health::Ward, cluster: &moorline_engine::Cluster, options: &Options) {
+    fn keep_vigil(
+        &self,
+        ward: crate::health::Ward,
+        cluster: &moorline_engine::Cluster,
+        options: &Options,
+        report: &moorline_engine::Report,
+    ) {
         let Runner { settings, vigils, .. } = &*self.runner;
         // Its token or its kubeconfig may have been replaced since the watch began.
         if self.request.full
@@ -184,7 +193,7 @@ impl Job {
             vigils.forget(&self.target.name);
         }
         if settings.live_health && !self.should_stop() {
-            vigils.watch(&self.target.name, ward, cluster, options);
+            vigils.watch(&self.target.name, ward, cluster, options, report);
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{StreamExt, future::OptionFuture};
 use moorline_app::{Goal, Launch, Rendered};
-use moorline_engine::{App, Cluster, DryRun, Event, Report};
+use moorline_engine::{App, Cluster, DryRun, Error, Event, Report, Run};
 
 use super::{Job, Outcome, Stage, Verdict, is_pending, record::Recorder, render};
 use crate::{
-    layout::{PRUNE_WHITELIST, Policy, why_off},
+    Identity,
+    layout::{Annotations, PRUNE_WHITELIST, Policy, why_off},
     source::{Inputs, Snapshot},
     status::{Fault, State},
     waybill::{Keys, Reporter},
@@ -19,6 +20,8 @@ struct Prepared {
     app: App,
     launch: Launch,
     policy: Policy,
+    /// The annotations that the policy is from, if a watch has shown them and the server has yet to be asked.
+    hearsay: Option<Annotations>,
     cluster: Cluster,
     rendered: Rendered,
     /// For a Waybill: the newest commit that touched its path.
@@ -38,15 +41,16 @@ impl Job {
         let mut recorder = Recorder::new(self, name, &snapshot);
         self.depends_on(&snapshot, Inputs::Paths(vec![self.target.path.clone()]));
         // The snapshot goes with this, so that a long wait pins no files.
-        let prepared = self.stop.run_until_cancelled(self.prepare(snapshot, &mut recorder)).await;
-
+        let prepared = self.stop.run_until_cancelled(Box::pin(self.prepare(snapshot, &mut recorder))).await;
         let (outcome, report) = match prepared.unwrap_or_else(|| Err(Outcome::stopped())) {
             Ok(_) if self.should_stop() => (Outcome::stopped(), None),
             Ok(mut prepared) => {
                 commit = prepared.last_change.take();
                 let dry_run = prepared.policy.dry_run;
-                let report = self.apply(prepared, &mut recorder, reporter.as_ref()).await;
-                (Outcome::of(&report, dry_run, self.syntax()), Some(report))
+                match self.apply(prepared, &mut recorder, reporter.as_ref()).await {
+                    Ok(report) => (Outcome::of(&report, dry_run, self.syntax()), Some(report)),
+                    Err(outcome) => (outcome, None),
+                }
             }
             Err(outcome) => (outcome, None),
         };
@@ -61,9 +65,8 @@ impl Job {
         if let Some(reporter) = reporter.filter(|_| !self.should_stop() && !is_still_paused)
             && let Some(app) = runner.store.read(name, |app, _| app.clone())
         {
-            reporter
-                .ended(&outcome, &app, commit.as_deref().filter(|_| outcome.stage > Stage::Preparing))
-                .await;
+            let commit = commit.as_deref().filter(|_| outcome.stage > Stage::Preparing);
+            Box::pin(reporter.ended(&outcome, &app, commit)).await;
         }
         Verdict::of(&outcome)
     }
@@ -72,13 +75,14 @@ impl Job {
         &self,
         snapshot: Arc<Snapshot>,
         recorder: &mut Recorder<'_>,
-    ) -> Result<Prepared, Outcome> {
+    ) -> Result<Box<Prepared>, Outcome> {
         let (runner, name, path) = (&self.runner, &*self.target.name, &self.target.path);
         let app = App::new(name, &runner.settings.app)
             .map_err(|_| Outcome::skipped(State::Off, "no Namespace can have the name of this directory"))?;
-        let policy = match self.target.waybill() {
-            Some(waybill) => waybill.path().and_then(|_| waybill.policy(&runner.settings))?,
-            None => self.read_namespace().await?,
+        let (policy, hearsay) = match self.target.waybill() {
+            Some(waybill) => (waybill.path().and_then(|_| waybill.policy(&runner.settings))?, None),
+            None if let Some((policy, annotations)) = self.watched_policy() => (policy, Some(annotations)),
+            None => (self.read_namespace().await?, None),
         };
         (recorder.identity, recorder.warnings) = (policy.identity.describe(), policy.warnings.clone());
         recorder.begin(policy.dry_run, &policy.spec);
@@ -123,7 +127,17 @@ impl Job {
         }
         let launch = self.launch(app.clone(), &policy.spec, &cluster, &snapshot, options);
         let rendered = self.render(&launch, snapshot, &cluster, recorder).await?;
-        Ok(Prepared { app, launch, policy, cluster, rendered, last_change })
+        Ok(Box::new(Prepared { app, launch, policy, hearsay, cluster, rendered, last_change }))
+    }
+
+    /// It is good enough for a run that a census may show to be needless.
+    fn watched_policy(&self) -> Option<(Policy, Annotations)> {
+        let (runner, name) = (&self.runner, &*self.target.name);
+        let annotations = self.census.upgrade().and_then(|_| runner.namespaces.watched(name))?;
+        Policy::of_namespace(&runner.settings, name, &annotations)
+            .ok()?
+            .filter(is_countable)
+            .zip(Some(annotations))
     }
 
     async fn read_namespace(&self) -> Result<Policy, Outcome> {
@@ -149,22 +163,60 @@ impl Job {
 
     async fn apply(
         &self,
-        prepared: Prepared,
+        prepared: Box<Prepared>,
         recorder: &mut Recorder<'_>,
         reporter: Option<&Reporter<'_>>,
-    ) -> Report {
+    ) -> Result<Report, Outcome> {
         let (runner, name) = (&self.runner, &self.target.name);
-        let Prepared {
-            app, launch, policy: Policy { dry_run, identity, spec, .. }, cluster, rendered, ..
-        } = prepared;
-        let options = spec.options(&runner.settings.options());
         let is_first = runner.store.read(name, |app, _| app.objects.is_empty()) == Some(true);
-        let mut run = launch.start(
-            if dry_run { Goal::Preview(DryRun::Server) } else { Goal::Apply },
-            &cluster,
-            rendered,
-        );
-        let (stopper, mut applied, mut reporter) = (run.stopper(), false, reporter);
+        let census = self.census.upgrade().filter(|_| is_countable(&prepared.policy));
+        let confirming = census.map(|census| prepared.launch.confirm(&census, prepared.rendered.clone()));
+        let confirmed = OptionFuture::from(confirming.map(|run| self.follow(run, recorder, reporter))).await;
+        let confirmed = confirmed.filter(|report| !matches!(report.error, Some(Error::Outdated)));
+        match &prepared.hearsay {
+            Some(hearsay) if confirmed.is_none() => Box::pin(self.check_hearsay(hearsay)).await?,
+            Some(_) => runner.metrics.exited(name, true),
+            None => {}
+        }
+
+        let (app, policy, cluster, run) = {
+            let Prepared { app, launch, policy, cluster, rendered, .. } = *prepared;
+            let goal = if policy.dry_run { Goal::Preview(DryRun::Server) } else { Goal::Apply };
+            let run = confirmed.ok_or_else(|| launch.start(goal, &cluster, rendered));
+            (app, Box::new(policy), cluster, run)
+        };
+        let report = match run {
+            Ok(confirmed) => confirmed,
+            Err(run) => self.follow(run, recorder, reporter).await,
+        };
+        if report.plan.is_some() && (is_first || self.request.full) {
+            runner.survey.ask(
+                name,
+                policy.identity.clone(),
+                policy.spec.prunable.clone().unwrap_or_default(),
+            );
+        }
+        // Otherwise the app may be gone, or another replica's, and then nothing would end a new watch.
+        if !self.should_stop() {
+            self.watch(app, &policy, &cluster, &report);
+        }
+        Ok(*report)
+    }
+
+    /// Asks the server for the Namespace. If the watch was behind, this run gives way to one with the right settings.
+    async fn check_hearsay(&self, hearsay: &Annotations) -> Result<(), Outcome> {
+        self.read_namespace().await?;
+        let holds = self.runner.namespaces.was_last_seen_with(&self.target.name, hearsay);
+        if holds && !self.should_stop() { Ok(()) } else { Err(Outcome::stopped()) }
+    }
+
+    async fn follow(
+        &self,
+        mut run: Run,
+        recorder: &mut Recorder<'_>,
+        mut reporter: Option<&Reporter<'_>>,
+    ) -> Box<Report> {
+        let (stopper, mut applied) = (run.stopper(), false);
         while let Some(Some(event)) = self.stop.run_until_cancelled(run.next()).await {
             if self.should_stop() {
                 stopper.stop();
@@ -173,37 +225,42 @@ impl Job {
             recorder.note(&event);
             applied |= matches!(event, Event::Waiting);
             if let Some(reporter) = reporter.take_if(|_| applied && is_pending(&event)) {
-                reporter.waiting().await;
+                Box::pin(reporter.waiting()).await;
             }
         }
         if self.should_stop() {
             stopper.stop();
         }
-        let report = run.follow(|event| recorder.note(&event)).await;
+        Box::new(run.follow(|event| recorder.note(&event)).await)
+    }
 
-        if report.plan.is_some() && (is_first || self.request.full) {
-            runner.survey.ask(name, identity.clone(), spec.prunable.unwrap_or_default());
+    /// Keeps the app's health and its drift in view until its next run.
+    fn watch(
+        &self,
+        app: App,
+        Policy { dry_run, identity, spec, .. }: &Policy,
+        cluster: &Cluster,
+        report: &Report,
+    ) {
+        let (runner, name) = (&self.runner, &self.target.name);
+        if *dry_run {
+            return runner.unwatch(name);
         }
-        if self.should_stop() {
-            // The app may be gone, or another replica's, and then nothing would end a new watch.
-            return report;
-        }
-        if dry_run {
-            runner.vigils.forget(name);
-        } else {
-            let ward =
-                crate::health::Ward { app: app.clone(), identity: identity.clone(), way: Default::default() };
-            self.keep_vigil(ward, &cluster, &options);
-        }
-        if !dry_run && self.target.is_automatic() {
-            if self.request.full && matches!(identity, crate::Identity::Delegate(_)) {
-                // The token may have been replaced since the watch began.
-                runner.healers.forget(name);
-            }
-            runner.healers.watch(name, app, &identity, &cluster);
-        } else {
+        let options = spec.options(&runner.settings.options());
+        let ward =
+            crate::health::Ward { app: app.clone(), identity: identity.clone(), way: Default::default() };
+        self.keep_vigil(ward, cluster, &options, report);
+        // The token may have been replaced since the watch began.
+        if !self.target.is_automatic() || self.request.full && matches!(identity, Identity::Delegate(_)) {
             runner.healers.forget(name);
         }
-        report
+        if self.target.is_automatic() {
+            runner.healers.watch(name, app, identity, cluster);
+        }
     }
+}
+
+/// A census is read as the daemon, and nothing read for one identity may serve another.
+fn is_countable(policy: &Policy) -> bool {
+    policy.identity == Identity::Daemon && !policy.dry_run
 }

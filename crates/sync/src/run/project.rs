@@ -77,14 +77,14 @@ impl Job {
         };
         let outcome = ended.as_ref().map_or_else(Outcome::clone, |ended| self.judge(ended));
         recorder.into_inner().finish(&outcome, ended.as_ref().ok().map(|ended| &ended.report));
-        if ended.is_ok_and(|ended| ended.absence.is_none())
+        if let Ok(project::Outcome { absence: None, report, .. }) = ended.as_deref()
             && self.runner.settings.live_health
             && !self.runner.settings.dry_run
             && let Some(Ok(found)) = self.stop.run_until_cancelled(self.runner.locate(&self.target)).await
         {
             let ward =
                 crate::health::Ward { app: found.app, identity: Identity::Daemon, way: self.target.way() };
-            self.keep_vigil(ward, &found.cluster, &found.options);
+            self.keep_vigil(ward, &found.cluster, &found.options, report);
         }
         Verdict::of(&outcome)
     }

@@ -1,5 +1,6 @@
 //! Deciding what runs when. One task owns all of that state; runs report back to it.
 
+mod census;
 mod pace;
 mod queue;
 mod requests;
@@ -8,7 +9,7 @@ mod rounds;
 mod slot;
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -29,6 +30,7 @@ use self::{
 };
 pub(crate) use self::{pace::retry_delay, queue::Request, requests::Requests};
 use crate::{
+    Layout,
     layout::{Kind, Lister},
     replicas::{Fleet, Share},
     run::{Job, Notice, Runner, Verdict},
@@ -51,6 +53,12 @@ pub(crate) struct Scheduler {
     pace: Pace,
     rounds: Rounds,
     runs: JoinSet<Verdict>,
+    /// The target of each run. With `working`, it spares each event a walk through ten thousand slots.
+    running: HashMap<Id, Arc<str>>,
+    /// The targets whose runs held a worker at the last count.
+    working: Vec<Arc<str>>,
+    /// While many targets wait for their first run.
+    census: Option<Arc<moorline_engine::Census>>,
     head: Option<Head>,
     listed: bool,
     /// The revision of the Waybills that the slots reflect.
@@ -81,6 +89,9 @@ impl Scheduler {
             queue: Queue::default(),
             rounds: Rounds::default(),
             runs: JoinSet::new(),
+            running: HashMap::new(),
+            working: Vec::new(),
+            census: None,
             head: None,
             listed: false,
             waybills: 0,
@@ -112,6 +123,7 @@ impl Scheduler {
             if !self.stopping.is_cancelled() {
                 self.start_runs(&reports);
             }
+            runner.store.set_busy(!self.queue.is_empty());
         }
     }
 
@@ -129,9 +141,15 @@ impl Scheduler {
         runner.renders.tidy();
         self.follow_replicas();
         self.take_requests();
+        self.renew_census();
         if runner.metrics.throttled(runner.identities.connection.throttled()) {
             self.pace.push_back();
         }
+        runner.store.update_daemon(|daemon| {
+            if !std::mem::replace(&mut daemon.throttled, self.pace.is_slowed()) && daemon.throttled {
+                tracing::warn!("the API server is throttling requests, so fewer apps run at once");
+            }
+        });
         let was_down =
             std::mem::replace(&mut self.cluster_is_down, runner.store.daemon().cluster_error.is_some());
         let recovered = was_down && !self.cluster_is_down;
@@ -156,7 +174,7 @@ impl Scheduler {
         for (name, request) in retried {
             self.enqueue(&name, request);
         }
-        self.slots.keys().for_each(|name| self.make_way(name));
+        self.running.values().for_each(|name| self.make_way(name));
     }
 
     fn take_requests(&mut self) {
@@ -232,11 +250,14 @@ impl Scheduler {
 
     fn start_runs(&mut self, reports: &Reports) {
         let Some(head) = self.head.as_ref().filter(|_| !self.queue.is_empty()) else { return };
-        let working =
-            self.slots.values().flat_map(|slot| &slot.running).filter(|run| run.holds_worker).count();
-        for _ in working..self.pace.workers(Instant::now()) {
-            let of_project =
-                || self.slots.values().filter(|slot| matches!(slot.target.kind, Kind::Project(_)));
+        let holds_worker = |slot: &Slot| slot.running.as_ref().is_some_and(|run| run.holds_worker);
+        self.working.retain(|name| self.slots.get(name).is_some_and(holds_worker));
+        let is_project = matches!(self.runner.settings.layout, Layout::Project(_) | Layout::GitOps(_));
+        for _ in self.working.len()..self.pace.workers(Instant::now()) {
+            let of_project = || {
+                let slots = is_project.then(|| self.slots.values()).into_iter().flatten();
+                slots.filter(|slot| matches!(slot.target.kind, Kind::Project(_)))
+            };
             let queued = |slot: &Slot| self.queue.get(&slot.target.name).map(|request| request.trigger);
             let is_busy = |slot: &&Slot| slot.running.is_some() || queued(slot).is_some();
             let busy: HashSet<_> = of_project().filter(is_busy).map(|slot| &*slot.target.name).collect();
@@ -275,6 +296,12 @@ impl Scheduler {
                 definitions: head.definitions.clone(),
                 failed_need,
                 held_need,
+                census: self
+                    .census
+                    .as_ref()
+                    .filter(|_| request == Trigger::Start.into())
+                    .map(Arc::downgrade)
+                    .unwrap_or_default(),
                 target: slot.target.clone(),
                 request,
                 stop: stop.clone(),
@@ -287,6 +314,8 @@ impl Scheduler {
                 }),
             };
             let task = self.runs.spawn(job.run(Arc::clone(&head.snapshot))).id();
+            self.running.insert(task, Arc::clone(&slot.target.name));
+            self.working.push(Arc::clone(&slot.target.name));
             slot.running = Some(Running {
                 request,
                 began: Instant::now(),
@@ -338,11 +367,10 @@ impl Scheduler {
     fn settle(&mut self, ended: Result<(Id, Verdict), JoinError>) {
         let crashed = ended.as_ref().err().map(|error| format!("the run crashed, which is a bug: {error}"));
         let (task, verdict) = ended.unwrap_or_else(|error| (error.id(), Verdict::Failed));
-        let found = self
-            .slots
-            .values_mut()
-            .find_map(|slot| Some((slot.running.take_if(|it| it.task == task)?, slot)));
-        let Some((running, slot)) = found else { return };
+        let Some(slot) = self.running.remove(&task).and_then(|name| self.slots.get_mut(&name)) else {
+            return;
+        };
+        let Some(running) = slot.running.take_if(|running| running.task == task) else { return };
         let name = Arc::clone(&slot.target.name);
         if !slot.is_ours() {
             return slot.let_go(&self.runner);

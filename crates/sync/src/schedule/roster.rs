@@ -171,6 +171,11 @@ impl Scheduler {
             runner.requests.fetch.notify_one();
         }
         lost.iter().for_each(|name| self.withdraw(name));
+        let has_gained = !gained.is_empty();
         self.request(gained, trigger.into());
+        // Another replica may have written them since the last census.
+        if has_gained {
+            self.take_census();
+        }
     }
 }

@@ -51,8 +51,9 @@ impl<'a> Words<'a> {
     }
 
     pub(super) fn outages(&self) -> Vec<Outage> {
-        let DaemonStatus { cluster_error, source_error, fetch_overdue_since, layout_error, .. } =
-            &self.daemon;
+        let DaemonStatus {
+            cluster_error, source_error, fetch_overdue_since, layout_error, throttled, ..
+        } = &self.daemon;
         let outage = |short, sentence: &str, detail: &str| Outage {
             short,
             sentence: sentence.to_owned(),
@@ -76,6 +77,9 @@ impl<'a> Words<'a> {
                     "The repository cannot be read, so no new commit goes in.",
                     it,
                 )
+            }),
+            throttled.then(|| {
+                outage("throttled", "The API server is throttling requests, so fewer apps run at once.", "")
             }),
             overdue.map(|it| outage("fetch overdue", &it, "")),
             // Its cause may name any app, and is on the overview for those who see all.

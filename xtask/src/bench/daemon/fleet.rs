@@ -1,16 +1,24 @@
 //! A cluster and a repository with many namespaces, and a daemon that is timed by its log.
 
+use std::collections::HashSet;
+use std::fmt::Debug;
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::pin::pin;
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
+use futures::StreamExt;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Resource, ResourceExt};
 use moorline_sandbox::{Access, Options, Sandbox};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -19,7 +27,9 @@ use crate::bench::workload::service;
 use crate::bench::{Bench, floor};
 use crate::binary::{isolated, output};
 
-const PATIENCE: Duration = Duration::from_secs(300);
+/// With no line in the log for so long, the daemon has stalled.
+const PATIENCE: Duration = Duration::from_secs(90);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) struct Fleet {
     pub(super) sandbox: Sandbox,
@@ -31,15 +41,23 @@ fn namespace(index: usize) -> String {
     format!("team-{index}")
 }
 
-/// The usual service without its Deployment, which no controller here would make ready.
 fn objects(index: usize) -> Vec<Value> {
-    service("main", &namespace(index)).into_iter().filter(|object| object["kind"] != "Deployment").collect()
+    service("main", &namespace(index)).into()
 }
 
 impl Fleet {
     /// The Namespaces exist and the directories are committed, and nothing is applied.
     pub(super) async fn new(size: usize) -> Result<Self> {
-        let sandbox = Sandbox::start(Options::default().controllers(false)).await?;
+        Self::start(size, true).await
+    }
+
+    /// The same with no controllers, so that no Deployment ever becomes ready.
+    pub(super) async fn inert(size: usize) -> Result<Self> {
+        Self::start(size, false).await
+    }
+
+    async fn start(size: usize, has_controllers: bool) -> Result<Self> {
+        let sandbox = Sandbox::start(Options::default().controllers(has_controllers)).await?;
         let fleet = Self { sandbox, size, home: tempfile::tempdir()? };
         let enabled = json!({"kube-applier.io/enabled": "true"});
         let metadata = |index| json!({"name": namespace(index), "annotations": enabled});
@@ -56,9 +74,46 @@ impl Fleet {
         (0..size).try_for_each(|index| fleet.write(index, &objects(index)))?;
         fleet.git(&["init", "--quiet"])?;
         fleet.commit()?;
+        if has_controllers {
+            // The controllers give each Namespace these two, which is not part of a sync.
+            let named = |name| watcher::Config::default().fields(&format!("metadata.name={name}"));
+            fleet.await_all::<ServiceAccount>(named("default"), |_| true).await?;
+            fleet.await_all::<ConfigMap>(named("kube-root-ca.crt"), |_| true).await?;
+        }
         Ok(fleet)
     }
 
+    /// Until each team's Namespace has such an object.
+    async fn await_all<K>(&self, selected: watcher::Config, holds: fn(&K) -> bool) -> Result<Instant>
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    {
+        let mut objects =
+            pin!(watcher(Api::<K>::all(self.sandbox.client()), selected).default_backoff().applied_objects());
+        let mut missing: HashSet<_> = (0..self.size).map(namespace).collect();
+        while !missing.is_empty() {
+            let next = tokio::time::timeout(PATIENCE, objects.next())
+                .await
+                .context("the controllers have stalled")?;
+            if let Some(Ok(object)) = next
+                && holds(&object)
+            {
+                missing.remove(&object.namespace().unwrap_or_default());
+            }
+        }
+        Ok(Instant::now())
+    }
+
+    /// From the floor's first request until every Deployment is available.
+    pub(super) async fn floor_until_ready(&self) -> Result<Duration> {
+        let sending = self.floor()?;
+        let sent = Instant::now();
+        let is_available =
+            |it: &Deployment| it.status.as_ref().is_some_and(|status| status.available_replicas == Some(1));
+        Ok(sending + (self.await_all(watcher::Config::default(), is_available).await? - sent))
+    }
+
+    /// The bare apply requests.
     pub(super) fn floor(&self) -> Result<Duration> {
         let objects: Vec<_> = (0..self.size).flat_map(objects).collect();
         Ok(floor::send(&objects, &self.sandbox, self.home.path())?.time)
@@ -91,7 +146,7 @@ impl Fleet {
             .find(|word| word.starts_with("http://"))
             .unwrap_or_default()
             .to_owned();
-        Ok(Daemon { child, started, url, log })
+        Ok(Daemon { child, started, url, log, home: self.home.path().to_owned() })
     }
 
     /// How long curl takes to get the overview.
@@ -154,12 +209,40 @@ pub(super) struct Daemon {
     pub(super) started: Instant,
     url: String,
     log: Receiver<(Instant, String)>,
+    home: PathBuf,
 }
 
 impl Daemon {
     fn next_line(&self) -> Result<(Instant, Value)> {
-        let (time, line) = self.log.recv_timeout(PATIENCE).context("the daemon fell silent")?;
+        let (time, line) = self.log.recv_timeout(PATIENCE).with_context(|| {
+            let unready = self.apps("").unwrap_or_default().into_iter().filter(|app| app["state"] != "ready");
+            format!(
+                "the daemon fell silent; the first apps that are not ready: {:#}",
+                Value::from_iter(unready.take(5))
+            )
+        })?;
         Ok((time, serde_json::from_str(&line).with_context(|| line.clone())?))
+    }
+
+    /// The lines of the overview, in one state or in any.
+    fn apps(&self, state: &str) -> Result<Vec<Value>> {
+        let url = format!("{}/api/v1/status?state={state}", self.url);
+        let mut status: Value =
+            serde_json::from_str(&output(isolated("curl", &self.home).args(["--fail", "--silent", &url]))?)?;
+        Ok(serde_json::from_value(status["apps"].take())?)
+    }
+
+    /// When this many apps had all been applied, and were waiting.
+    pub(super) fn await_waiting(&self, count: usize) -> Result<Instant> {
+        let (mut waiting, mut grown) = (0, Instant::now());
+        while waiting < count {
+            ensure!(grown.elapsed() < PATIENCE, "only {waiting} apps are waiting");
+            // The overview costs time too, so it is asked for seldom until the end is near.
+            thread::sleep(if waiting < count * 3 / 4 { 4 * LOOK_EVERY } else { LOOK_EVERY });
+            let before = std::mem::replace(&mut waiting, self.apps("waiting")?.len());
+            grown = if waiting > before { Instant::now() } else { grown };
+        }
+        Ok(Instant::now())
     }
 
     /// When the last of this many runs ended. Each must end ready.

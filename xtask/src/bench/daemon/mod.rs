@@ -1,4 +1,4 @@
-//! The cases for `moorline sync`: a directory of four objects for each namespace.
+//! The cases for `moorline sync`: a directory of five objects for each namespace.
 
 mod fleet;
 
@@ -10,6 +10,7 @@ use moorline_sandbox::testing::{Proxy, Request};
 use self::fleet::{Daemon, Fleet};
 use super::Bench;
 use super::report::{median, ratio, table, time};
+use super::tool::Tool;
 
 /// How many commits are timed in each round.
 const TIMED_COMMITS: usize = 5;
@@ -20,12 +21,16 @@ const QUIET: Duration = Duration::from_secs(3);
 /// As many directories as `--objects`, beside the floor.
 pub(super) async fn fleet(bench: &Bench) -> Result<String> {
     let [mut floor, mut first, mut changed, mut page, mut restart] = <[Vec<_>; 5]>::default();
-    let mut peak = 0;
+    let (mut peak, mut restart_peak) = (0, 0);
     for _ in 0..bench.rounds {
-        floor.push(Fleet::new(bench.objects).await?.floor()?);
+        if bench.peers.contains(&Tool::Floor) {
+            floor.push(Fleet::new(bench.objects).await?.floor_until_ready().await?);
+        }
         let fleet = Fleet::new(bench.objects).await?;
         let daemon = fleet.follow(bench, &fleet.sandbox, &[])?;
         first.push(daemon.await_runs(bench.objects)? - daemon.started);
+        eprintln!("first sync: {}, {} MiB", time(first.last().copied()), daemon.memory_mib("VmHWM")?);
+        tokio::time::sleep(QUIET).await;
         for round in 0..TIMED_COMMITS {
             changed.push(fleet.change(&daemon, round).await?);
             page.push(fleet.open_page(&daemon)?);
@@ -37,24 +42,58 @@ pub(super) async fn fleet(bench: &Bench) -> Result<String> {
 
         let daemon = fleet.follow(bench, &fleet.sandbox, &[])?;
         restart.push(daemon.await_runs(bench.objects)? - daemon.started);
+        tokio::time::sleep(QUIET).await;
+        restart_peak = restart_peak.max(daemon.memory_mib("VmHWM")?);
         drop(daemon);
         let proxy = Proxy::new(&fleet.sandbox);
         fleet.follow(bench, &proxy, &[])?.await_runs(bench.objects)?;
         ensure!(proxy.writes().is_empty(), "a restart with nothing changed wrote");
     }
-    let (floor, first) = (median(floor), median(first));
-    let row = |figures: [String; 3]| {
-        ["moorline", "floor", "moorline ÷ floor"].map(String::from).into_iter().zip(figures).collect()
-    };
-    let alone = |figure| row([figure, String::new(), String::new()]);
+
     let rows = [
-        ("First sync", row([time(first), time(floor), ratio(first, floor)])),
+        ("First sync, until all are ready", beside_floor(first, floor)),
         ("One directory changed", alone(time(median(changed)))),
         ("Restart, with no write", alone(time(median(restart)))),
         ("The overview page", alone(time(median(page)))),
         ("Peak memory", alone(format!("{peak} MiB"))),
+        ("Peak memory after a restart", alone(format!("{restart_peak} MiB"))),
     ];
     Ok(table(&format!("{} directories", bench.objects), &rows))
+}
+
+/// The same directories where nothing becomes ready, so that all apps wait at once.
+pub(super) async fn waiting(bench: &Bench) -> Result<String> {
+    let (mut floor, mut applied, mut peak) = (Vec::new(), Vec::new(), 0);
+    for _ in 0..bench.rounds {
+        if bench.peers.contains(&Tool::Floor) {
+            floor.push(Fleet::inert(bench.objects).await?.floor()?);
+        }
+        let fleet = Fleet::inert(bench.objects).await?;
+        let daemon = fleet.follow(bench, &fleet.sandbox, &[])?;
+        applied.push(daemon.await_waiting(bench.objects)? - daemon.started);
+        // By then each wait has looked for its Pods.
+        tokio::time::sleep(2 * QUIET).await;
+        daemon.expect_no_more_runs()?;
+        peak = peak.max(daemon.memory_mib("VmHWM")?);
+    }
+    let rows = [
+        ("First sync, until all wait", beside_floor(applied, floor)),
+        ("Peak memory", alone(format!("{peak} MiB"))),
+    ];
+    Ok(table(&format!("{} directories, no controllers", bench.objects), &rows))
+}
+
+fn beside_floor(ours: Vec<Duration>, floor: Vec<Duration>) -> Vec<(String, String)> {
+    let (ours, floor) = (median(ours), median(floor));
+    cells([time(ours), time(floor), ratio(ours, floor)])
+}
+
+fn alone(figure: String) -> Vec<(String, String)> {
+    cells([figure, String::new(), String::new()])
+}
+
+fn cells(figures: [String; 3]) -> Vec<(String, String)> {
+    ["moorline", "floor", "moorline ÷ floor"].map(String::from).into_iter().zip(figures).collect()
 }
 
 /// A tenth as many directories, over many commits.

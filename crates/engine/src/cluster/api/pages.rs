@@ -74,6 +74,14 @@ impl Pages {
         Ok(Some(items))
     }
 
+    /// The items of the next page, if there is one. After a new start, objects come again.
+    pub(crate) async fn next_with_repeats<T: DeserializeOwned>(
+        &mut self,
+        session: &Session,
+    ) -> Result<Option<Vec<T>>, ApiError> {
+        Ok(self.step(session).await?.map(|step| step.items))
+    }
+
     async fn step<T: DeserializeOwned>(&mut self, session: &Session) -> Result<Option<Step<T>>, ApiError> {
         let Some(request) = self.next.take() else { return Ok(None) };
         let (mut page, began_again): (Page<T>, _) = match session.call(&request).await {

@@ -99,6 +99,9 @@ impl Session {
         if head.status.is_success() {
             return Ok(body);
         }
+        if head.status == 429 {
+            self.note_throttling();
+        }
         // The request keeps its place in the window while it waits, so all runs on this cluster slow down.
         if let Some(wait) = retry_after(&head.headers).filter(|_| head.status == 429) {
             self.pause(wait).await.ok();

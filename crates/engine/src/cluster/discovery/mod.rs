@@ -17,6 +17,7 @@ use serde_json::Value;
 use tokio::{sync::Mutex, time::Instant};
 
 pub(crate) use self::lag::Versions;
+pub(crate) use crate::terms::seen::Resource;
 use crate::{
     ApiError, Cluster,
     cluster::{Session, api::Request},
@@ -24,20 +25,6 @@ use crate::{
 
 /// How long runs trust what an earlier one discovered, unless they miss a type or are about to prune.
 const MAX_AGE: Duration = Duration::from_secs(5 * 60);
-
-/// One version of one type, as requests address it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Resource {
-    pub(crate) group: String,
-    pub(crate) version: String,
-    pub(crate) kind: String,
-    pub(crate) plural: String,
-    pub(crate) namespaced: bool,
-    /// It has the scale subresource, so an autoscaler can manage it.
-    pub(crate) scalable: bool,
-    /// Its objects can be listed and deleted, unlike a review or a metric.
-    pub(crate) stored: bool,
-}
 
 impl Resource {
     /// A type that every cluster serves, so that using it need not wait for discovery.

@@ -11,6 +11,7 @@ use moorline_plan::Live;
 
 use crate::{
     ApiError,
+    cluster::census::Subject,
     cluster::{
         Scope,
         api::{Detail, Page, Request},
@@ -66,6 +67,19 @@ struct Reader<'s> {
 
 impl Reader<'_> {
     async fn all<'a>(self, sought: Vec<Sought<'a>>) -> Result<Reads<'a>, ApiError> {
+        if !self.scope.session.has_census() {
+            return self.ask(sought).await;
+        }
+        let (subject, mut counted) = (Subject::members(self.resource, self.detail), Vec::new());
+        for one in &sought {
+            counted.extend(self.scope.session.counted::<Live>(&subject, one.id).await.map(|(live, _)| live));
+        }
+        let (mut reads, rest) = pick(sought, counted);
+        reads.extend(self.ask(rest).await?);
+        Ok(reads)
+    }
+
+    async fn ask<'a>(self, sought: Vec<Sought<'a>>) -> Result<Reads<'a>, ApiError> {
         let members = by_namespace(sought.iter().copied().filter(|one| one.is_member));
         let listed = match members.values().map(Vec::len).sum() {
             ..=FEW => Vec::new(),

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::{
     Update,
-    hub::{Subscription, Topic},
+    hub::{Address, Subscription, Topic},
     may_be_later, wire,
 };
 use crate::{
@@ -30,8 +30,6 @@ use crate::{
 const FEW_NAMES: usize = 4;
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(10);
-
-const VIGIL_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Which objects to follow.
 pub(crate) struct Query {
@@ -78,6 +76,14 @@ impl Query {
         Self { selector: Some(app.selector()), ..self.labelled(APP_LABEL) }
     }
 
+    fn only_name(&self) -> Option<&String> {
+        self.names.as_ref().filter(|names| names.len() == 1)?.first()
+    }
+
+    fn address(&self) -> Address {
+        Address { namespace: self.namespace.clone(), name: self.only_name().cloned() }
+    }
+
     fn wants(&self, object: &Value) -> bool {
         self.names.as_ref().is_none_or(|names| names.contains(object.name()))
     }
@@ -90,7 +96,6 @@ pub(crate) struct Follower {
     began: Instant,
     step: Step,
     subscription: Option<Subscription>,
-    may_poll: bool,
 }
 
 enum Step {
@@ -105,41 +110,20 @@ type Listing = (Vec<Value>, Option<String>);
 
 impl Follower {
     pub(crate) fn new(session: &Session, query: Query) -> Self {
-        Self {
-            session: session.clone(),
-            query,
-            began: Instant::now(),
-            step: Step::Read,
-            subscription: None,
-            may_poll: true,
-        }
+        Self { session: session.clone(), query, began: Instant::now(), step: Step::Read, subscription: None }
     }
 
-    /// Without it, a watch that is not allowed is an error.
-    pub(crate) fn polling(self, may_poll: bool) -> Self {
-        Self { may_poll, ..self }
-    }
-
-    fn fall_back(&self) -> Result<(), ApiError> {
-        if self.may_poll {
-            Ok(())
-        } else {
-            Err(ApiError::forbidden(format!("{} may not be watched", self.query.topic.resource.kind)))
-        }
+    /// Goes on from a reading that was made for it at `version`, and gives that as its first update.
+    pub(crate) fn resume(&mut self, objects: Vec<Value>, version: String) -> Update {
+        self.step = Step::Listen(version);
+        Update::Listed(self.tidy(objects))
     }
 
     /// The next update. The first starts no watch. After an error, it goes on by reading again.
     pub(crate) async fn next(&mut self) -> Result<Update, ApiError> {
         loop {
             match mem::replace(&mut self.step, Step::Rest) {
-                Step::Read => {
-                    // A read is tried again for as long as its session lasts, and that of a vigil never ends.
-                    let patience = if self.may_poll { Duration::MAX } else { VIGIL_PATIENCE };
-                    let read = tokio::time::timeout(patience, Box::pin(self.read())).await;
-                    return read
-                        .unwrap_or_else(|_| Err(ApiError::no_answer_within(patience)))
-                        .map(Update::Listed);
-                }
+                Step::Read => return Box::pin(self.read()).await.map(Update::Listed),
                 Step::Listen(version) => {
                     if let Some(update) = self.listen(version).await? {
                         return Ok(update);
@@ -162,15 +146,19 @@ impl Follower {
     }
 
     async fn listen(&mut self, version: String) -> Result<Option<Update>, ApiError> {
-        let Query { topic, namespace, .. } = &self.query;
         if self.subscription.is_none() {
-            self.subscription = Subscription::open(self.session.cluster(), topic, namespace, &version);
+            self.subscription = Subscription::open(
+                self.session.cluster(),
+                &self.query.topic,
+                &self.query.address(),
+                &version,
+            );
             if self.subscription.as_ref().is_some_and(|subscription| !subscription.covers(&version)) {
                 self.step = Step::Read;
                 return Ok(None);
             }
         }
-        let Some(subscription) = &mut self.subscription else { return self.fall_back().map(|()| None) };
+        let Some(subscription) = &mut self.subscription else { return Ok(None) };
         let update = loop {
             let Some(update) = self.session.within_run(subscription.next()).await? else { return Ok(None) };
             if let Update::Changed(object) | Update::Deleted(object) = &update
@@ -195,12 +183,10 @@ impl Follower {
     async fn read(&mut self) -> Result<Vec<Arc<Value>>, ApiError> {
         if self.subscription.is_none() {
             self.subscription =
-                Subscription::join(self.session.cluster(), &self.query.topic, &self.query.namespace);
+                Subscription::join(self.session.cluster(), &self.query.topic, &self.query.address());
         }
         let (mut objects, version) = match self.list().await {
-            Err(error) if error.is_forbidden() && self.query.names.is_some() && self.may_poll => {
-                (Vec::new(), None)
-            }
+            Err(error) if error.is_forbidden() && self.query.names.is_some() => (Vec::new(), None),
             listing => listing?,
         };
         if self.query.selector.is_some() || version.is_none() {
@@ -216,14 +202,22 @@ impl Follower {
             self.subscription = None;
         }
         self.step = version.map_or(Step::Rest, Step::Listen);
+        Ok(self.tidy(objects))
+    }
+
+    fn tidy(&self, objects: Vec<Value>) -> Vec<Arc<Value>> {
         let Topic { resource, detail, .. } = &self.query.topic;
-        Ok(objects.into_iter().map(|object| wire::tidy(object, resource, *detail)).collect())
+        objects.into_iter().map(|object| wire::tidy(object, resource, *detail)).collect()
     }
 
     async fn list(&self) -> Result<Listing, ApiError> {
         let Query { topic, namespace, selector, names } = &self.query;
         let all = Request::list(&topic.resource, namespace, topic.detail);
         let requests = match (selector, names) {
+            // A list by label would bring all the others of its type, again for each one that is awaited alone.
+            _ if let Some(name) = self.query.only_name() => {
+                vec![all.query("fieldSelector", &wire::named(name))]
+            }
             (Some(selector), _) => vec![all.query("labelSelector", selector)],
             (None, Some(names)) if names.len() <= FEW_NAMES => {
                 names.iter().map(|name| all.clone().query("fieldSelector", &wire::named(name))).collect()

@@ -1,15 +1,11 @@
 //! The watches of one identity, each shared by all who need it.
 
-use std::{
-    collections::HashMap,
-    pin::pin,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use futures::TryStreamExt;
 use moorline_manifest::Meta;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep, timeout},
@@ -18,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Update, may_be_later,
+    places::{EVERYWHERE, Places},
     wire::{self, Notice},
 };
 use crate::{
@@ -25,11 +22,6 @@ use crate::{
     cluster::{Backoff, api::Detail, discovery::Resource},
 };
 
-/// Past this many namespaces, one watch on the whole cluster serves the rest.
-const NARROW_WATCHES: usize = 4;
-const EVERYWHERE: &str = "";
-/// How long a watch that the server refused is not asked for again.
-const REFUSAL_STANDS: Duration = Duration::from_secs(60);
 const WATCH_TIME: Duration = Duration::from_secs(5 * 60);
 /// After so many tries in a row that bring nothing, the listeners are left to read, and to see the error.
 const FRUITLESS_TRIES: u32 = 4;
@@ -47,13 +39,15 @@ pub(super) struct Topic {
 }
 
 #[derive(Default)]
-struct Hub(Mutex<HashMap<Topic, Watches>>);
+struct Hub(Mutex<HashMap<Topic, Places<Watch>>>);
 
-/// The watches on one topic, by namespace.
-#[derive(Default)]
-struct Watches {
-    running: HashMap<String, Weak<Watch>>,
-    refused: HashMap<String, Instant>,
+/// Whose changes a listener wants.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Address {
+    /// Empty for all.
+    pub(super) namespace: String,
+    /// The name, if there is only one. Hundreds of waits for one CRD each must not all wake for each.
+    pub(super) name: Option<String>,
 }
 
 /// It runs for as long as anyone holds it.
@@ -65,32 +59,37 @@ struct Watch {
 struct Audience {
     /// The `resourceVersion` up to which everything has been told.
     position: String,
-    /// By namespace; none once the watch has ended.
-    listeners: Option<HashMap<String, Vec<mpsc::UnboundedSender<Update>>>>,
+    /// None once the watch has ended.
+    listeners: Option<HashMap<Address, Vec<mpsc::UnboundedSender<Update>>>>,
 }
 
-/// The changes in one namespace.
+/// The changes at one address.
 pub(super) struct Subscription {
     updates: mpsc::UnboundedReceiver<Update>,
     after: String,
-    _watch: Arc<Watch>,
+    address: Address,
+    watch: Arc<Watch>,
 }
 
 impl Subscription {
     /// Listens to a watch that is running already, if there is one.
-    pub(super) fn join(cluster: &Cluster, topic: &Topic, namespace: &str) -> Option<Self> {
-        cluster.shared::<Hub>().0.lock().get(topic)?.join(namespace)
+    pub(super) fn join(cluster: &Cluster, topic: &Topic, address: &Address) -> Option<Self> {
+        Self::join_any(cluster.shared::<Hub>().0.lock().get(topic)?, address)
+    }
+
+    fn join_any(watches: &Places<Watch>, address: &Address) -> Option<Self> {
+        watches.covering(&address.namespace).find_map(|watch| watch.audience.lock().admit(address, &watch))
     }
 
     /// Listens to a running watch, or starts one from `version`. Gives nothing if the user may not watch.
-    pub(super) fn open(cluster: &Cluster, topic: &Topic, namespace: &str, version: &str) -> Option<Self> {
+    pub(super) fn open(cluster: &Cluster, topic: &Topic, address: &Address, version: &str) -> Option<Self> {
         let hub = cluster.shared::<Hub>();
         let mut topics = hub.0.lock();
         let watches = topics.entry(topic.clone()).or_default();
-        if let Some(subscription) = watches.join(namespace) {
+        if let Some(subscription) = Self::join_any(watches, address) {
             return Some(subscription);
         }
-        let place = watches.place_for(namespace)?.to_owned();
+        let place = watches.choose(&address.namespace)?.to_owned();
         let audience =
             Arc::new(Mutex::new(Audience { position: version.to_owned(), listeners: Some(HashMap::new()) }));
         // Held until the first listener is added, so that the task sends no event before anyone can hear it.
@@ -103,8 +102,8 @@ impl Subscription {
         };
         let task = AbortOnDropHandle::new(tokio::spawn(relay.run()));
         let watch = Arc::new(Watch { audience: Arc::clone(&audience), _task: task });
-        watches.running.insert(place, Arc::downgrade(&watch));
-        first.admit(namespace, &watch)
+        watches.insert(&place, &watch);
+        first.admit(address, &watch)
     }
 
     /// Whether every change after `version` will come.
@@ -118,34 +117,36 @@ impl Subscription {
     }
 }
 
-impl Watches {
-    fn join(&self, namespace: &str) -> Option<Subscription> {
-        [EVERYWHERE, namespace].into_iter().find_map(|place| {
-            let watch = self.running.get(place)?.upgrade()?;
-            watch.audience.lock().admit(namespace, &watch)
-        })
-    }
-
-    fn place_for<'a>(&mut self, namespace: &'a str) -> Option<&'a str> {
-        self.running.retain(|_, watch| watch.strong_count() > 0);
-        self.refused.retain(|_, since| since.elapsed() < REFUSAL_STANDS);
-        let wide = (self.running.len() >= NARROW_WATCHES).then_some(EVERYWHERE);
-        wide.into_iter().chain([namespace]).find(|place| !self.refused.contains_key(*place))
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.updates.close();
+        if let Some(all) = &mut self.watch.audience.lock().listeners
+            && let Some(listeners) = all.get_mut(&self.address)
+        {
+            listeners.retain(|listener| !listener.is_closed());
+            if listeners.is_empty() {
+                all.remove(&self.address);
+            }
+        }
     }
 }
 
 impl Audience {
-    fn admit(&mut self, namespace: &str, watch: &Arc<Watch>) -> Option<Subscription> {
+    fn admit(&mut self, address: &Address, watch: &Arc<Watch>) -> Option<Subscription> {
         let (listener, updates) = mpsc::unbounded_channel();
-        let listeners = self.listeners.as_mut()?.entry(namespace.to_owned()).or_default();
-        listeners.retain(|listener| !listener.is_closed());
-        listeners.push(listener);
-        Some(Subscription { updates, after: self.position.clone(), _watch: Arc::clone(watch) })
+        self.listeners.as_mut()?.entry(address.clone()).or_default().push(listener);
+        let (after, address) = (self.position.clone(), address.clone());
+        Some(Subscription { updates, after, address, watch: Arc::clone(watch) })
     }
 
-    fn tell(&mut self, namespace: &str, update: &Update) {
-        if let Some(listeners) = self.listeners.as_mut().and_then(|all| all.get_mut(namespace)) {
-            listeners.retain(|listener| listener.send(update.clone()).is_ok());
+    fn tell(&self, object: &Value, update: &Update) {
+        let (namespace, name) = (object.namespace(), Some(object.name()));
+        let everywhere = (namespace != EVERYWHERE).then_some((EVERYWHERE, None));
+        for (namespace, name) in [(namespace, name), (namespace, None)].into_iter().chain(everywhere) {
+            let address = Address { namespace: namespace.to_owned(), name: name.map(str::to_owned) };
+            for listener in self.listeners.iter().filter_map(|all| all.get(&address)).flatten() {
+                listener.send(update.clone()).ok();
+            }
         }
     }
 }
@@ -204,7 +205,7 @@ impl Relay {
             let mut audience = self.audience.lock();
             object.resource_version().clone_into(&mut audience.position);
             if let Some(news) = news {
-                audience.tell(object.namespace(), &news(Arc::clone(&object)));
+                audience.tell(&object, &news(Arc::clone(&object)));
             }
         }
         Ok(())
@@ -216,11 +217,6 @@ impl Relay {
 
     fn note_refusal(&self) {
         let hub = self.cluster.shared::<Hub>();
-        hub.0
-            .lock()
-            .entry(self.topic.clone())
-            .or_default()
-            .refused
-            .insert(self.place.clone(), Instant::now());
+        hub.0.lock().entry(self.topic.clone()).or_default().note_refusal(&self.place);
     }
 }

@@ -2,16 +2,20 @@
 //!
 //! Reading and watching are kept apart. Each [`Follower`] lists the few objects that it cares about, and
 //! then listens to a watch that all runs on the cluster share. A watch keeps no objects, so it costs what
-//! changes and not what exists.
+//! changes and not what exists. A [`Vigil`] only tells that something has changed, and needs no list of its own.
 
 mod follower;
 mod hub;
+mod places;
+mod register;
+mod vigil;
 mod wire;
 
 use std::sync::Arc;
 
 pub(crate) use follower::{Follower, Query};
 use serde_json::Value;
+pub use vigil::{Sight, Vigil};
 pub(crate) use wire::last_state;
 
 /// News of the objects that are followed. Each has its `apiVersion` and `kind`.

@@ -23,6 +23,7 @@ pub(crate) use ready::{look, until_applied, until_ready};
 use serde_json::Value;
 
 use crate::{
+    cluster::{Session, census::Subject},
     cluster::{
         api::Detail,
         discovery::Resource,
@@ -97,6 +98,21 @@ impl Group {
             detail,
             self.places.keys().cloned().collect(),
         )
+    }
+
+    /// The objects from the session's census, if that has them all just as the plan saw them.
+    async fn counted(&self, session: &Session, targets: &[Target]) -> Option<(Vec<Value>, String)> {
+        let subject = session.has_census().then(|| Subject::members(&self.resource, Detail::Whole))?;
+        let (mut objects, mut listed_at) = (Vec::new(), String::new());
+        for Target { id, live, .. } in self.places.values().map(|place| &targets[*place]) {
+            let (object, version): (Value, _) = session.counted(&subject, id).await?;
+            if object.resource_version() != live.metadata.resource_version {
+                return None;
+            }
+            objects.push(object);
+            listed_at = version;
+        }
+        Some((objects, listed_at))
     }
 
     fn sightings(&self, update: Update) -> Vec<(usize, Sighting)> {

@@ -15,6 +15,10 @@ use super::{
     intact::{DELETED, MADE_ANEW},
     probe::{Probe, Sample},
 };
+use crate::{
+    APP_LABEL,
+    terms::seen::{Role, Seen},
+};
 use crate::{Log, cluster::Session};
 
 pub(super) struct Standing<'a> {
@@ -22,6 +26,8 @@ pub(super) struct Standing<'a> {
     session: &'a Session,
     /// The whole object, for as long as it is not ready or its Pods are in doubt.
     object: Option<Arc<Value>>,
+    /// The `resourceVersion` that was last seen; none if the object has gone.
+    version: Option<Box<str>>,
     /// The verdict on the object alone.
     own: Readiness,
     /// Nothing that happens from here on changes it.
@@ -72,6 +78,7 @@ impl<'a> Standing<'a> {
             target,
             session,
             object: None,
+            version: Some(target.live.metadata.resource_version.as_str().into()),
             is_final: verdict.is_some(),
             own: verdict
                 .unwrap_or_else(|| Readiness::Pending("the time ran out before it could be read".into())),
@@ -130,6 +137,10 @@ impl<'a> Standing<'a> {
 
     pub(super) fn note(&mut self, sighting: Sighting, rules: &Rules) {
         let has_vanished = self.has_vanished(&sighting);
+        self.version = match &sighting {
+            Sighting::Present(object) => Some(object.resource_version().into()),
+            Sighting::Deleted(_) | Sighting::Absent => None,
+        };
         match sighting {
             Sighting::Present(object) if !has_vanished => self.judge(object, rules),
             Sighting::Deleted(object) if !has_vanished && self.runs_to_an_end() => {
@@ -295,6 +306,12 @@ impl<'a> Standing<'a> {
 
     pub(super) fn has_succeeded(&self) -> bool {
         self.own == Readiness::Ready && self.is_job()
+    }
+
+    /// The state of the object that the verdict is of.
+    pub(super) fn seen(&self) -> Seen {
+        let role = if self.target.live.label(APP_LABEL).is_some() { Role::Member } else { Role::Unlabelled };
+        Seen { resource: Arc::clone(&self.target.resource), version: self.version.clone(), role }
     }
 
     pub(super) fn observed(&self) -> Observed {

@@ -143,9 +143,11 @@ impl<'a> Writer<'a> {
         let (mut tries, mut substitutes) = (0, self.need.same_manifest);
         loop {
             tries += 1;
+            let room = self.scope.session.room_for(self.desired.object().value()).await?;
             let outcome = match self.examine().await? {
                 None => self.create().await,
                 Some(Examined { live, .. }) if live.is_terminating() => {
+                    drop(room);
                     self.until_gone(live).await?;
                     self.create().await
                 }

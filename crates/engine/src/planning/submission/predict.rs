@@ -13,6 +13,7 @@ use crate::{
 impl Submission<'_> {
     /// The fields that a write would change, or why the server would reject it.
     pub(crate) async fn predict(self) -> Result<Diff, Trouble> {
+        let _room = self.scope.session.room_for(self.desired.object().value()).await?;
         let (mut tries, mut substitutes) = (0, self.need.same_manifest);
         loop {
             tries += 1;

@@ -1,5 +1,7 @@
 //! Reading and writing an inventory. Every write is conditional on what was read.
 
+use std::sync::{Arc, LazyLock};
+
 use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use moorline_plan::{App, Live, Members};
@@ -8,12 +10,14 @@ use serde_json::{Value, json};
 use super::SecretChange;
 use super::format::{self, APP_NAME_LABEL, ConfigMap, Fault, REVISION_LABEL, ROLE_LABEL, State, Store};
 use crate::{
-    ApiError, Error,
+    ApiError, Error, ObjectId, Vigil,
+    cluster::census::Subject,
     cluster::{
         Session,
         api::{Detail, Request},
         discovery::Resource,
     },
+    terms::seen::{Role, Seen},
     terms::{Doing, charts::Version},
 };
 
@@ -41,31 +45,69 @@ pub(crate) enum Write {
 impl Inventory {
     /// Reads the inventory of `app`. An app that has none has no members.
     pub(crate) async fn load(session: &Session, app: &App) -> Result<Self, Error> {
-        let mut inventory =
-            Self { app: app.clone(), head: None, state: State::default(), members: Members::new() };
+        let mut inventory = Self::empty(app);
         let mut incomplete_at = None;
-        loop {
-            let Some(head) = inventory.read(session, &format::head_name(app)).await? else {
-                return Ok(inventory);
-            };
-            let state = head.state().map_err(|fault| inventory.unusable(&fault))?;
-            let parts = try_join_all(
-                state.parts.iter().map(|name| inventory.read(session, name)).collect::<Vec<_>>(),
-            )
-            .await?;
-            match assemble(&head, &state, parts) {
-                Ok(members) => {
-                    (inventory.head, inventory.state, inventory.members) =
-                        (Some(head.metadata.into()), state, members);
-                    return Ok(inventory);
-                }
+        while let Some(head) = inventory.read(session, &format::head_name(app)).await? {
+            match inventory.complete(session, head).await? {
+                Ok(()) => break,
                 // Another run may have switched to new parts, and removed these, since the head was read.
-                Err(Fault::MissingPart(_)) if incomplete_at != Some(state.revision) => {
-                    incomplete_at = Some(state.revision)
+                Err((Fault::MissingPart(_), revision)) if incomplete_at != Some(revision) => {
+                    incomplete_at = Some(revision)
                 }
-                Err(fault) => return Err(inventory.unusable(&fault)),
+                Err((fault, _)) => return Err(inventory.unusable(&fault)),
             }
         }
+        let (id, seen) = inventory.seen(inventory.head.as_ref());
+        session.note_record(id, seen);
+        Ok(inventory)
+    }
+
+    /// The inventory of `app` as the session's census has it, if that has it and it is sound.
+    pub(crate) async fn counted(session: &Session, app: &App) -> Option<Self> {
+        let mut inventory = Self::empty(app);
+        let heads = Subject::records(Resource::config_maps(), format!("{ROLE_LABEL}=head"));
+        let (head, _) = session.custodian().counted(&heads, &inventory.head_id()).await?;
+        inventory.complete(session, head).await.ok()?.ok()?;
+        let (id, seen) = inventory.seen(inventory.head.as_ref());
+        session.note_record(id, seen);
+        Some(inventory)
+    }
+
+    fn empty(app: &App) -> Self {
+        Self { app: app.clone(), head: None, state: State::default(), members: Members::new() }
+    }
+
+    /// Takes on `head` and its parts. If they do not fit together, gives the fault and the head's revision.
+    async fn complete(
+        &mut self,
+        session: &Session,
+        head: ConfigMap,
+    ) -> Result<Result<(), (Fault, u64)>, Error> {
+        let state = head.state().map_err(|fault| self.unusable(&fault))?;
+        let parts =
+            try_join_all(Vec::from_iter(state.parts.iter().map(|name| self.read(session, name)))).await?;
+        Ok(match assemble(&head, &state, parts) {
+            Ok(members) => {
+                (self.head, self.state, self.members) = (Some(head.metadata.into()), state, members);
+                Ok(())
+            }
+            Err(fault) => Err((fault, state.revision)),
+        })
+    }
+
+    fn head_id(&self) -> ObjectId {
+        ObjectId::new("", "ConfigMap", self.app.namespace(), format::head_name(&self.app))
+    }
+
+    fn seen(&self, head: Option<&Live>) -> (ObjectId, Seen) {
+        static CONFIG_MAPS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::config_maps().into());
+        let version = head.map(|head| head.metadata.resource_version.as_str().into());
+        (self.head_id(), Seen { resource: Arc::clone(&CONFIG_MAPS), version, role: Role::Record(ROLE_LABEL) })
+    }
+
+    /// Tells when the stored inventory is no longer `head`, or without one no longer this.
+    pub(crate) fn vigil(&self, session: &Session, head: Option<&Live>) -> Vigil {
+        Vigil::over(session.cluster(), [self.seen(head.or(self.head.as_ref()))])
     }
 
     pub(crate) fn app(&self) -> &App {
@@ -188,6 +230,8 @@ impl Inventory {
         loop {
             match self.write(session, &request(self)).await {
                 Ok(head) => {
+                    let (id, seen) = self.seen(Some(&head));
+                    session.note_seen(id, seen);
                     self.head = Some(head);
                     return Ok(Write::Done);
                 }

@@ -88,7 +88,11 @@ async fn a_run_gets_past_one_fault_at_any_write() {
         rig.proxy.set_rule(move |request| {
             if request.is_write() && writes.next() == Some(at) { fault.clone() } else { Verdict::Pass }
         });
-        let report = rig.run(&config_maps(NEWER)).await;
+        let mut told = 0;
+        let run = rig.start(&config_maps(NEWER), |_| {});
+        let report =
+            run.follow(|event| told += usize::from(matches!(event, moorline_engine::Event::Throttled))).await;
+        assert!(told > 0 || !case.contains("429"), "{case}: nothing was said");
         assert!(report.error.is_none() && rig.proxy.writes().len() > WRITES, "{case}: {report:?}");
         rig.assert_holds(NEWER, &case).await;
         rig.assert_settled(&config_maps(NEWER)).await;

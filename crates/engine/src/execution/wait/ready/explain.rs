@@ -62,6 +62,9 @@ impl Wait<'_> {
         for (place, warnings) in culprits.into_iter().zip(warnings) {
             self.standings[place].warnings = warnings;
         }
+        self.standings
+            .iter()
+            .for_each(|standing| session.note_seen(standing.target.id.clone(), standing.seen()));
         let mut all: Vec<_> = self.standings.iter().map(Standing::observed).collect();
         for (place, Observed { readiness, .. }) in all.iter_mut().enumerate() {
             if let Readiness::Pending(why) | Readiness::Failed(why) = readiness {

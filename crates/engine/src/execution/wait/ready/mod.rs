@@ -56,7 +56,9 @@ pub(crate) async fn until_applied(
     targets: &[Target],
     change: Change<'_>,
 ) -> Result<Vec<Observed>, ApiError> {
-    Wait::begin(scope, targets, &change.plan.crds(), Occasion::Run(change)).await?.finish().await
+    let kinds = BTreeSet::from_iter(targets.iter().map(|target| target.id.group_kind()));
+    let crds = Vec::from_iter(kinds.iter().filter_map(|kind| change.plan.crd_of(kind)));
+    Box::pin(Wait::begin(scope, targets, &crds, Occasion::Run(change))).await?.finish().await
 }
 
 /// As [`until_ready`], but looks only once.
@@ -143,8 +145,13 @@ impl<'a> Wait<'a> {
             logged: HashMap::new(),
         };
 
-        let reads: Vec<_> = followers.iter_mut().map(Follower::next).collect();
-        for (group, update) in join_all(reads).await.into_iter().enumerate() {
+        let reads = followers.iter_mut().zip(wait.groups.iter()).map(|(follower, group)| async move {
+            match group.counted(session, targets).await {
+                Some((objects, version)) => Ok(follower.resume(objects, version)),
+                None => follower.next().await,
+            }
+        });
+        for (group, update) in join_all(Vec::from_iter(reads)).await.into_iter().enumerate() {
             match wait.note(group, update).await {
                 Ok(_) | Err(ApiError::TimedOut) => {}
                 Err(error) => return Err(error),
@@ -157,7 +164,7 @@ impl<'a> Wait<'a> {
 
     async fn finish(mut self) -> Result<Vec<Observed>, ApiError> {
         self.follow().await?;
-        Ok(self.explain().await)
+        Ok(Box::pin(self.explain()).await)
     }
 
     /// What is ready stays followed, so that the wait ends at a moment when everything is.
@@ -184,7 +191,7 @@ impl<'a> Wait<'a> {
             self.scope.session.note_wait();
             changed = match news.next().await {
                 Some(News::OfGroup(_, Err(ApiError::TimedOut))) | None => return Ok(()),
-                Some(News::OfGroup(group, update)) => self.note(group, update).await?,
+                Some(News::OfGroup(group, update)) => Box::pin(self.note(group, update)).await?,
                 Some(News::OfTarget(place, finding)) => {
                     self.note_finding(place, finding);
                     vec![place]
