@@ -66,7 +66,9 @@ fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
 }
 
 fn pad(out: &mut String, width: usize) {
-    out.extend(std::iter::repeat_n(' ', width));
+    const SPACES: &str = "                                                                ";
+    (0..width / SPACES.len()).for_each(|_| out.push_str(SPACES));
+    out.push_str(&SPACES[..width % SPACES.len()]);
 }
 
 /// Whether a character may stand unescaped. YAML 1.1 takes U+2028 and U+2029 for line breaks.
@@ -74,10 +76,15 @@ fn is_printable(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// Whether `text` is all printable ASCII or `also`, as most is. With no early exit, many bytes are checked at once.
+fn is_simple(text: &str, also: u8) -> bool {
+    text.bytes().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (byte == also)))
+}
+
 fn fits_literal(text: &str) -> bool {
     text.contains('\n')
         && text.trim_start_matches('\n').starts_with(|c: char| !c.is_whitespace())
-        && text.chars().all(|c| matches!(c, '\n' | '\t') || is_printable(c))
+        && (is_simple(text, b'\n') || text.chars().all(|c| matches!(c, '\n' | '\t') || is_printable(c)))
 }
 
 fn literal(out: &mut String, text: &str, indent: usize) {
@@ -100,8 +107,9 @@ fn fits_plain(text: &str) -> bool {
     };
     starts_well
         && !text.ends_with([' ', ':'])
-        && text.chars().all(is_printable)
-        && !text.as_bytes().windows(2).any(|pair| matches!(pair, b": " | b" #"))
+        && (is_simple(text, b' ') || text.chars().all(is_printable))
+        && !text.contains(": ")
+        && !text.contains(" #")
         && matches!(Scalar::of(text), Scalar::Text)
         && !is_special_elsewhere(text)
 }

@@ -15,7 +15,7 @@ use crate::{
     Identity,
     notify::Notifier,
     run::show_readiness,
-    schedule::Requests,
+    schedule::{Requests, retry_delay},
     status::{AppStatus, LONGEST_LINE, Readiness, State, Summary, Trigger, shorten},
     store::Store,
 };
@@ -25,6 +25,8 @@ const LOOKS_AT_ONCE: usize = 4;
 const LEAST_PAUSE: Duration = Duration::from_secs(1);
 /// For so long an app may be unready, as while it scales up, before anyone is notified.
 const GRACE: Duration = Duration::from_secs(10);
+/// Rights are seldom granted, and the run that follows a grant ends this wait.
+const RETRY_REFUSED_AFTER: Duration = Duration::from_mins(30);
 /// For so long the runs of a new commit go first.
 const LONGEST_DEFERRAL: Duration = Duration::from_secs(60);
 
@@ -115,7 +117,7 @@ impl Common {
             sleep(LEAST_PAUSE).await;
         }
         // The former vigil stays until the next has begun, or the watches that they share would end in between.
-        let (mut _former, mut degraded_since) = (None, None);
+        let (mut _former, mut degraded_since, mut failures) = (None, None, 0_u32);
         loop {
             let before = self.between_runs(&name).await;
             let ready = brief.last_run.lock().ready.take();
@@ -130,14 +132,18 @@ impl Common {
                         continue;
                     }
                     let Some(patience) = self.take_in(&name, &report, &mut degraded_since) else {
-                        sleep(GRACE).await;
+                        failures = failures.saturating_add(1);
+                        let pause =
+                            if is_refused(&report) { RETRY_REFUSED_AFTER } else { retry_delay(failures) };
+                        drop(report);
+                        timeout(pause, brief.has_run.notified()).await.ok();
                         continue;
                     };
                     (brief.cluster.vigil(&report), patience)
                 }
             };
             self.until_outdated(&name, &mut vigil, &brief.has_run, patience).await;
-            _former = Some(vigil);
+            (_former, failures) = (Some(vigil), 0);
         }
     }
 
@@ -228,6 +234,10 @@ impl Common {
             self.requests.notice(name, Trigger::Retry);
         }
     }
+}
+
+fn is_refused(report: &Report) -> bool {
+    matches!(&report.error, Some(moorline_engine::Error::Api { cause, .. }) if matches!(cause.code(), Some(401 | 403)))
 }
 
 /// Otherwise the objects show why a run has failed, and that must stay.

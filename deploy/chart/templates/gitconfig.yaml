@@ -1,5 +1,5 @@
 {{- if .Values.git.basicAuthSecret }}
-{{- $site := regexFind "^https?://[^/]+" .Values.git.url | required "git.basicAuthSecret needs an https URL in git.url" -}}
+{{- $site := regexFind "^https?://[^/]+" .Values.git.url | required "git.basicAuthSecret needs an http(s) URL in git.url" -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

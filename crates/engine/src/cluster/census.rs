@@ -5,7 +5,10 @@
 use std::{
     collections::{HashMap, HashSet},
     fmt,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
@@ -24,8 +27,8 @@ use super::{
 use crate::ApiError;
 
 const MAX_AGE: Duration = Duration::from_secs(60);
-/// A list ends when it holds so much text. The apps that it has not reached read for themselves.
-const MAX_LIST: usize = 64 << 20;
+/// For the text of all lists, which is enough for 10,000 small apps. Those that the lists have not reached read for themselves.
+const MAX_SIZE: usize = 160 << 20;
 
 /// The inventories and the members of many apps, each type listed once over the whole cluster, when first needed.
 ///
@@ -33,6 +36,7 @@ const MAX_LIST: usize = 64 << 20;
 pub struct Census {
     pub(crate) cluster: Cluster,
     began: Instant,
+    size: AtomicUsize,
     /// Of the apps that it is for.
     labels: HashSet<String>,
     inventory_namespaces: HashSet<String>,
@@ -58,12 +62,8 @@ impl Subject {
     }
 }
 
-#[derive(Default)]
-struct List {
-    /// By namespace and name. Text is a fifth of the size of a parsed object.
-    objects: HashMap<(String, String), Box<RawValue>>,
-    version: Option<String>,
-}
+/// By namespace and name. Text is a fifth of the size of a parsed object.
+type List = HashMap<(String, String), Box<RawValue>>;
 
 #[derive(Deserialize)]
 struct Item {
@@ -84,6 +84,7 @@ impl Cluster {
         Arc::new(Census {
             cluster: self.clone(),
             began: Instant::now(),
+            size: AtomicUsize::new(0),
             labels: apps.iter().map(|app| app.label().to_owned()).collect(),
             inventory_namespaces: apps.iter().map(|app| app.namespace().to_owned()).collect(),
             lists: Mutex::default(),
@@ -105,8 +106,8 @@ impl Census {
     async fn list(&self, session: &Session, subject: &Subject) -> Result<Mutex<List>, ApiError> {
         let request = Request::list(&subject.resource, "", subject.detail)
             .query("labelSelector", subject.selector.as_deref().unwrap_or(APP_LABEL));
-        let (mut pages, mut objects, mut size) = (Pages::of(request), HashMap::new(), 0);
-        while size < MAX_LIST {
+        let (mut pages, mut objects) = (Pages::of(request), List::new());
+        while self.size.load(Ordering::Relaxed) < MAX_SIZE && self.is_fresh() {
             let page: Vec<Box<RawValue>> = match pages.next_with_repeats(session).await {
                 Ok(Some(page)) => page,
                 Err(error) if error.ends_run() => return Err(error),
@@ -119,34 +120,29 @@ impl Census {
                     None => metadata.labels.get(APP_LABEL).is_some_and(|label| self.labels.contains(label)),
                 };
                 if is_wanted {
-                    size += text.get().len();
+                    self.size.fetch_add(text.get().len(), Ordering::Relaxed);
                     objects.insert((metadata.namespace, metadata.name), text);
                 }
             }
         }
-        Ok(Mutex::new(List { objects, version: pages.into_version() }))
+        Ok(Mutex::new(objects))
     }
 }
 
 impl Session {
-    /// An object from the session's census, and the `resourceVersion` of its list. Nothing here proves an absence.
+    /// An object from the session's census. Nothing here proves an absence.
     ///
-    /// Each is given once, so whoever reads it again gets the server's answer.
-    pub(crate) async fn counted<T: DeserializeOwned>(
-        &self,
-        subject: &Subject,
-        id: &ObjectId,
-    ) -> Option<(T, String)> {
-        let census = self.census.upgrade().filter(|census| census.is_fresh())?;
+    /// Each is given once, so the census shrinks as it is used.
+    pub(crate) async fn counted<T: DeserializeOwned>(&self, subject: &Subject, id: &ObjectId) -> Option<T> {
+        let census = self.census.as_ref().filter(|census| census.is_fresh())?;
         let cell = Arc::clone(census.lists.lock().entry(subject.clone()).or_default());
         let listed = Box::pin(self.within_run(cell.get_or_try_init(|| census.list(self, subject))));
-        let mut list = listed.await.ok()?.ok()?.lock();
-        let text = list.objects.remove(&(id.namespace.clone(), id.name.clone()))?;
-        serde_json::from_str(text.get()).ok().zip(list.version.clone())
+        let text = listed.await.ok()?.ok()?.lock().remove(&(id.namespace.clone(), id.name.clone()))?;
+        serde_json::from_str(text.get()).ok()
     }
 
     pub(crate) fn has_census(&self) -> bool {
-        self.census.strong_count() > 0
+        self.census.is_some()
     }
 }
 

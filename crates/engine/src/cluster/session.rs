@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -42,8 +42,8 @@ pub(crate) struct Session {
     fence: Option<Fence>,
     /// Renewing or giving up the lock must not queue behind the requests that depend on it.
     jumps_queue: bool,
-    /// What answers a read in the server's place, for as long as its owner keeps it.
-    pub(super) census: Weak<Census>,
+    /// What answers a read in the server's place.
+    pub(super) census: Option<Arc<Census>>,
     journal: Arc<Journal>,
 }
 
@@ -72,7 +72,7 @@ impl Session {
             rehearsal: false,
             fence: None,
             jumps_queue: false,
-            census: Weak::new(),
+            census: None,
             journal: Arc::default(),
         }
     }
@@ -111,9 +111,9 @@ impl Session {
         Self { jumps_queue: true, ..self.extended(time) }
     }
 
-    /// A session that takes from `census` the first reading of each object that it has.
-    pub(crate) fn consulting(&self, census: Weak<Census>) -> Self {
-        Self { census, ..self.clone() }
+    /// A session to which nobody listens, and which takes from `census` the first reading of each object that it has.
+    pub(crate) fn consulting(&self, census: Arc<Census>) -> Self {
+        Self { census: Some(census), journal: Arc::default(), ..self.clone() }
     }
 
     /// The session for records. Under [`Cluster::delegating`] it has wider rights, so no manifest may choose what it names.
@@ -290,6 +290,10 @@ impl Session {
     /// Whether the run has changed any object so far.
     pub(crate) fn has_changes(&self) -> bool {
         self.journal.report.lock().has_changes()
+    }
+
+    pub(crate) fn forget_diffs(&self) {
+        self.journal.report.lock().diffs = Vec::new();
     }
 
     pub(crate) fn take_report(&self) -> Report {

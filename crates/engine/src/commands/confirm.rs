@@ -4,35 +4,43 @@ use std::sync::Arc;
 
 use moorline_manifest::Object;
 
-use super::reconcile;
 use crate::{
-    App, Census, Ending, Error, Event, Options, Recheck, Run,
+    App, Census, Ending, Error, Event, Options, Plan, Recheck, Report, Run,
     cluster::Scope,
-    planning::{self, Input, Purpose, Revising, RunPlan},
-    record::inventory::{Inventory, run_id},
+    execution::is_at_rest,
+    planning::{self, Input, Purpose, Revising},
+    record::inventory::Inventory,
 };
 
 impl Census {
-    /// As [`Cluster::apply`](crate::Cluster::apply) for an app that is as wanted, and with no request if it is ready.
+    /// Tells what [`Cluster::apply`](crate::Cluster::apply) would, if the app is as wanted and ready. It never writes.
     ///
-    /// For any other app it ends with [`Error::Outdated`], before it has told a plan or written anything. Then apply it.
+    /// For any other app it tells nothing, and ends with [`Error::Outdated`]. Then apply it.
     pub fn confirm(self: &Arc<Self>, app: App, objects: Vec<Object>, options: Options) -> Run {
-        let (span, is_counted) = (tracing::info_span!("confirm", %app), self.is_for(&app));
-        // A long wait must not keep the lists.
-        let census = Arc::downgrade(self);
+        let (span, census) = (tracing::info_span!("confirm", %app), Arc::clone(self));
         Run::start(&self.cluster, options, span, move |session, options| async move {
-            let scope = Scope { session: &session.consulting(census), app: &app, options: &options };
-            let idle = if is_counted { Box::pin(idle_plan(scope, objects)).await } else { None };
-            let (_input, plan, revising, inventory) = idle.ok_or(Error::Outdated)?;
-            session.emit(Event::Planned(Arc::new(plan.publish(scope, |_| None))));
-            Box::pin(reconcile::carry_out(scope, &plan, revising, inventory, None, &run_id(), &mut None))
-                .await
+            let unheard = census.is_for(&app).then(|| session.consulting(census)).ok_or(Error::Outdated)?;
+            let scope = Scope { session: &unheard, app: &app, options: &options };
+            let plan = Arc::new(needless_plan(scope, objects).await.ok_or(Error::Outdated)?);
+            let Report { warnings, readiness, basis, .. } = unheard.take_report();
+
+            warnings.into_iter().for_each(|warning| session.warn(warning));
+            session.emit(Event::Planned(Arc::clone(&plan)));
+            if options.wait {
+                session.emit(Event::Waiting);
+            }
+            readiness
+                .into_iter()
+                .for_each(|(object, readiness)| session.emit(Event::Readiness { object, readiness }));
+            plan.removals.iter().for_each(|held| session.emit(Event::Removed(held.clone())));
+            basis.objects.into_iter().for_each(|(id, seen)| session.note_seen(id, seen));
+            Ok(())
         })
     }
 }
 
-/// The plan, if it leaves nothing to write, whatever comes of the wait. Any fault is left for an apply to report.
-async fn idle_plan(scope: Scope<'_>, objects: Vec<Object>) -> Option<(Input, RunPlan, Revising, Inventory)> {
+/// The plan, if an apply would have nothing to write, to wait for or to record. Any fault is left for an apply to report.
+async fn needless_plan(scope: Scope<'_>, objects: Vec<Object>) -> Option<Plan> {
     let Scope { session, app, options } = scope;
     let is_plain = options.recheck == Recheck::Shortcut
         && options.rollback.is_none()
@@ -43,12 +51,11 @@ async fn idle_plan(scope: Scope<'_>, objects: Vec<Object>) -> Option<(Input, Run
     }
     let inventory = Inventory::counted(session, app).await?;
     let (state, trail) = (&inventory.state, inventory.state.history.as_ref());
-    let is_untried = trail.and_then(|trail| trail.current()).is_some_and(|it| it.result != Ending::Ready);
-    if state.lock.is_some()
-        || state.paused.is_some()
-        || state.rejection().is_some()
-        || is_untried && options.rollback_on_failure
-    {
+    let mut endings = trail
+        .into_iter()
+        .flat_map(|trail| trail.current().map(|it| it.result).into_iter().chain([trail.last_run]));
+    let has_ended_well = endings.all(|ending| matches!(ending, Ending::Ready | Ending::Applied));
+    if state.lock.is_some() || state.paused.is_some() || state.rejection().is_some() || !has_ended_well {
         return None;
     }
     options.charts.check(Some(&inventory.version())).ok()?;
@@ -65,5 +72,7 @@ async fn idle_plan(scope: Scope<'_>, objects: Vec<Object>) -> Option<(Input, Run
         return None;
     }
     let revising = Revising::plan(scope, &plan, &input, &inventory, false).await.ok()?;
-    revising.state(None, &inventory).is_none().then_some((input, plan, revising, inventory))
+    let is_needless =
+        revising.state(None, &inventory).is_none() && (!options.wait || is_at_rest(scope, &plan).await);
+    is_needless.then(|| plan.publish(scope, |_| None))
 }

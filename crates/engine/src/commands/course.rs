@@ -1,5 +1,6 @@
 //! Which input a run takes: the one that it is given, or an earlier revision in its place or after its failure.
 
+use futures::future::BoxFuture;
 use moorline_manifest::Object;
 use moorline_plan::guard::{Allow, Guard};
 
@@ -20,30 +21,34 @@ pub(super) async fn run(
     let (options, is_apply) = (scope.options, purpose == Purpose::Apply);
     if let Some(wanted) = options.rollback.filter(|_| is_apply) {
         // Whoever has paused an app at night is likely to roll it back next.
-        let options =
-            Options { allow: [&options.allow[..], &[Allow::all(Guard::Paused)]].concat(), ..options.clone() };
-        return roll_back(Scope { options: &options, ..scope }, load(scope, dry_run).await?, wanted, dry_run)
-            .await;
+        let options = Box::new(Options {
+            allow: [&options.allow[..], &[Allow::all(Guard::Paused)]].concat(),
+            ..options.clone()
+        });
+        let inventory = Box::pin(load(scope, dry_run)).await?;
+        return Box::pin(roll_back(Scope { options: &options, ..scope }, inventory, wanted, dry_run)).await;
     }
     if dry_run.is_some() {
         options.charts.check(None)?;
     }
-    let (input, inventory) =
-        tokio::try_join!(Input::resolve(scope, objects, dry_run.is_some()), load(scope, dry_run))?;
+    let (input, inventory) = tokio::try_join!(
+        Box::pin(Input::resolve(scope, objects, dry_run.is_some())),
+        Box::pin(load(scope, dry_run))
+    )?;
     if is_apply
         && options.obeys_rollback
-        && let Some(rejection) = rejection_of(scope, &input, &inventory).await?
+        && let Some(rejection) = Box::pin(rejection_of(scope, &input, &inventory)).await?
     {
         drop(input);
-        return roll_back(scope, inventory, Rollback::To(rejection.restored), dry_run).await;
+        return Box::pin(roll_back(scope, inventory, Rollback::To(rejection.restored), dry_run)).await;
     }
-    let remembered =
-        (!is_apply && inventory.state.gitops).then(|| Options { is_gitops: true, ..options.clone() });
-    let scope = Scope { options: remembered.as_ref().unwrap_or(options), ..scope };
+    let remembered = (!is_apply && inventory.state.gitops)
+        .then(|| Box::new(Options { is_gitops: true, ..options.clone() }));
+    let scope = Scope { options: remembered.as_deref().unwrap_or(options), ..scope };
     let mut failed_revision = None;
     let outcome = pass(scope, purpose, input, inventory, dry_run, &mut failed_revision).await;
     if let Some(revision) = failed_revision.filter(|_| options.rollback_on_failure)
-        && let Err(error) = after_failure(scope, revision).await
+        && let Err(error) = Box::pin(after_failure(scope, revision)).await
     {
         scope.session.warn(format!("revision {revision} is not rolled back: {error}"));
     }
@@ -58,17 +63,17 @@ async fn load(scope: Scope<'_>, dry_run: Option<DryRun>) -> Result<Inventory, Er
     }
 }
 
-async fn pass(
-    scope: Scope<'_>,
+fn pass<'a>(
+    scope: Scope<'a>,
     purpose: Purpose,
     input: Input,
     inventory: Inventory,
     dry_run: Option<DryRun>,
-    failed_revision: &mut Option<u32>,
-) -> Result<(), Error> {
+    failed_revision: &'a mut Option<u32>,
+) -> BoxFuture<'a, Result<(), Error>> {
     match dry_run {
-        Some(dry_run) => Box::pin(preview::run(scope, purpose, input, inventory, dry_run)).await,
-        None => Box::pin(reconcile::run(scope, purpose, input, inventory, failed_revision)).await,
+        Some(dry_run) => Box::pin(preview::run(scope, purpose, input, inventory, dry_run)),
+        None => Box::pin(reconcile::run(scope, purpose, input, inventory, failed_revision)),
     }
 }
 

@@ -17,15 +17,42 @@ use crate::{
     terms::Doing,
 };
 
+/// What a run is to do, once that is published and its intent recorded.
+struct Decision {
+    run_id: String,
+    plan: RunPlan,
+    revising: Revising,
+    /// The one that the plan was made against.
+    inventory: Inventory,
+    locked: Option<Locked>,
+}
+
 /// Sets `failed_revision` if the run's revision has never been ready, and is itself the reason why it fails.
+///
+/// A daemon has thousands of runs that only wait, so each step is boxed, and its memory goes when it ends.
 pub(super) async fn run(
     scope: Scope<'_>,
     purpose: Purpose,
     mut input: Input,
-    mut inventory: Inventory,
+    inventory: Inventory,
     failed_revision: &mut Option<u32>,
 ) -> Result<(), Error> {
-    let (Scope { session, app, options }, id) = (scope, run_id());
+    match Box::pin(decide(scope, purpose, &mut input, inventory)).await? {
+        hooked if !hooked.plan.delete_hooks.is_empty() => {
+            let Decision { inventory, run_id, .. } = *hooked;
+            Box::pin(async move { delete_with_hooks(scope, input, inventory, &run_id).await }).await
+        }
+        decision => carry_out(scope, decision, failed_revision).await,
+    }
+}
+
+async fn decide(
+    scope: Scope<'_>,
+    purpose: Purpose,
+    input: &mut Input,
+    mut inventory: Inventory,
+) -> Result<Box<Decision>, Error> {
+    let (Scope { session, app, options }, run_id) = (scope, run_id());
     if purpose == Purpose::Delete && !inventory.exists() {
         session.warn(format!("there is no app {app} with its inventory in namespace {}", app.namespace()));
     }
@@ -43,41 +70,36 @@ pub(super) async fn run(
         if purpose == Purpose::Delete {
             input.recall_delete_hooks(scope, &inventory).await?;
         }
-        let plan = planning::plan(scope, purpose, &input, &inventory).await?;
-        let published = publish(scope, &plan, &input, &inventory).await?;
+        let plan = planning::plan(scope, purpose, input, &inventory).await?;
+        let published = publish(scope, &plan, input, &inventory).await?;
         if !plan.delete_hooks.is_empty() {
             confirm(scope, &published).await?;
-            return Box::pin(delete_with_hooks(scope, input, inventory, &id)).await;
+            break (plan, Revising::default(), None);
         }
-        let (mut intent, mut revising) = (plan.intent(scope, &inventory, &id), Revising::default());
+        let (mut intent, mut revising) = (plan.intent(scope, &inventory, &run_id), Revising::default());
         if purpose == Purpose::Apply {
-            revising = Box::pin(Revising::plan(scope, &plan, &input, &inventory, intent.is_some())).await?;
+            revising = Box::pin(Revising::plan(scope, &plan, input, &inventory, intent.is_some())).await?;
             intent = revising.state(intent, &inventory);
         }
         let Some(intent) = intent else { break (plan, revising, None) };
         confirm(scope, &published).await?;
-        match Locked::take(scope, intent, &id).await? {
+        match Locked::take(scope, intent, &run_id).await? {
             Some(locked) => break (plan, revising, Some(locked)),
             None => inventory = load_when_free(session, app).await?,
         }
     };
-
-    carry_out(scope, &plan, revising, inventory, locked, &id, failed_revision).await
+    Ok(Box::new(Decision { run_id, plan, revising, inventory, locked }))
 }
 
-/// The rest of a run, once its plan is published and its intent recorded.
-pub(super) async fn carry_out(
+async fn carry_out(
     scope: Scope<'_>,
-    plan: &RunPlan,
-    revising: Revising,
-    inventory: Inventory,
-    mut locked: Option<Locked>,
-    run_id: &str,
+    decision: Box<Decision>,
     failed_revision: &mut Option<u32>,
 ) -> Result<(), Error> {
     let Scope { session, options, .. } = scope;
-    let chronicle = Box::pin(Chronicle::begin(scope, plan, revising, locked.as_mut())).await?;
-    let outcome = execute(scope, plan, run_id, inventory, locked).await;
+    let Decision { run_id, plan, revising, inventory, mut locked } = *decision;
+    let chronicle = Box::pin(Chronicle::begin(scope, &plan, revising, locked.as_mut())).await?;
+    let outcome = execute(scope, &plan, &run_id, inventory, locked).await;
     if let Some(chronicle) = chronicle {
         let is_untried = chronicle.entry.result != Ending::Ready;
         let is_own = |failure: &Failure| plan.find(&failure.object).is_some() && !is_interference(failure);
@@ -87,7 +109,7 @@ pub(super) async fn carry_out(
     }
     outcome?;
     for source in &plan.imports {
-        import::retire(scope, source).await?;
+        Box::pin(import::retire(scope, source)).await?;
     }
     if session.has_changes() && !options.charts.notes.trim().is_empty() {
         session.emit(Event::Notes { text: options.charts.notes.clone() });

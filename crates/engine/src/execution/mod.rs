@@ -17,7 +17,7 @@ mod write;
 use moorline_plan::Phase;
 use parking_lot::Mutex;
 
-pub(crate) use self::chronicle::Chronicle;
+pub(crate) use self::{chronicle::Chronicle, settle::is_at_rest};
 use self::{
     keeper::{Keeper, Turns},
     outcome::Outcome,
@@ -45,7 +45,7 @@ pub(crate) async fn execute(
     let keeper = Keeper::new(run_id, inventory, locked);
     let mut execution = Execution { scope, plan, keeper, outcome: Mutex::default() };
     match (execution.run().await, version) {
-        (Err(Error::Superseded), Some(version)) => Err(strays::track(scope, plan, &version).await),
+        (Err(Error::Superseded), Some(version)) => Err(Box::pin(strays::track(scope, plan, &version)).await),
         (outcome, _) => outcome.map(|()| execution.keeper.inventory),
     }
 }
@@ -60,12 +60,12 @@ struct Execution<'a> {
 impl<'a> Execution<'a> {
     async fn run(&mut self) -> Result<(), Error> {
         match self.roll_out().await {
-            Ok(()) => self.conclude().await,
+            Ok(()) => Box::pin(self.conclude()).await,
             Err(Error::Failed(failures)) if self.plan.hooks.of_phase(Phase::SyncFail).is_some() => {
                 self.outcome.get_mut().failures = failures;
                 // Running out of time is the most common way to fail.
                 let session = self.scope.session.prolonged(self.scope.options.timeout);
-                self.stage(Scope { session: &session, ..self.scope }, Part::Failure).await
+                Box::pin(self.stage(Scope { session: &session, ..self.scope }, Part::Failure)).await
             }
             Err(error) => Err(error),
         }
@@ -74,17 +74,20 @@ impl<'a> Execution<'a> {
     async fn roll_out(&mut self) -> Result<(), Error> {
         let (Scope { session, options, .. }, has_written) = (self.scope, self.keeper.is_locked());
         if has_written {
-            self.stage(self.scope, Part::Change).await?;
+            Box::pin(self.stage(self.scope, Part::Change)).await?;
         }
         let waits = options.wait || self.plan.hooks.of_phase(Phase::PostSync).is_some();
         if waits && self.plan.purpose == Purpose::Apply {
             session.emit(Event::Waiting);
+            if options.forgets_diffs {
+                session.forget_diffs();
+            }
             self.settling().until_ready(&mut self.keeper.inventory, has_written).await?;
         } else if session.has_unanswered_write() {
-            self.settling().confirm().await?;
+            Box::pin(self.settling().confirm()).await?;
         }
         if self.plan.hooks.outlasts_wait {
-            self.stage(self.scope, Part::Success).await?;
+            Box::pin(self.stage(self.scope, Part::Success)).await?;
         }
         Ok(())
     }

@@ -29,6 +29,18 @@ pub(crate) struct Settling<'a> {
     manifests: HashMap<&'a ObjectId, (&'a Object, Action)>,
 }
 
+/// Whether one look finds every object ready, and no success of a Job that has yet to be recorded.
+pub(crate) async fn is_at_rest(scope: Scope<'_>, plan: &RunPlan) -> bool {
+    let is_done = |item: &Item| plan.members.get(item.id()).is_some_and(|member| member.succeeded);
+    let Settling { targets, manifests, .. } =
+        Settling::new(scope, plan, &Replies::default(), |_| true, is_done);
+    if manifests.values().any(|(manifest, _)| successes::is_fleeting(manifest)) {
+        return false;
+    }
+    let observed = wait::look(scope, &targets, &plan.crds()).await;
+    observed.is_ok_and(|all| all.iter().all(|observed| observed.readiness.is_done()))
+}
+
 impl<'a> Settling<'a> {
     pub(super) fn new(
         scope: Scope<'a>,
@@ -80,10 +92,8 @@ impl<'a> Settling<'a> {
                 outcome = self.failures(has_written, &on_success) => outcome?,
                 () = until_superseded(session, planned) => return Err(Error::Superseded),
             };
-            // A census speaks of the moment of its lists, whatever has come since.
-            let is_counted = session.has_census() && !session.has_waited() && outcome.is_empty();
             // What a later run has changed or deleted is no failure of this one.
-            if !is_counted && Box::pin(is_superseded(session, planned)).await {
+            if Box::pin(is_superseded(session, planned)).await {
                 Err(Error::Superseded)
             } else {
                 self.report(outcome)
@@ -121,7 +131,7 @@ impl<'a> Settling<'a> {
             return Ok(failures);
         }
         let unwatched = self.targets.iter().zip(&observed).filter(|(_, observed)| !observed.is_seen_intact);
-        self.casualties(unwatched.map(|(target, _)| target).collect()).await
+        Box::pin(self.casualties(unwatched.map(|(target, _)| target).collect())).await
     }
 
     fn unready(&self, observed: &[Observed]) -> Vec<Failure> {

@@ -33,7 +33,8 @@ pub(super) async fn record(
 ) -> Option<Inventory> {
     let (mut recorded, mut jobs) = (None, Vec::new());
     while seen.recv_many(&mut jobs, usize::MAX).await > 0 {
-        if let Some(amended) = store(session, recorded.take().unwrap_or_else(|| planned.clone()), &jobs).await
+        if let Some(amended) =
+            Box::pin(store(session, recorded.take().unwrap_or_else(|| planned.clone()), &jobs)).await
         {
             recorded = Some(amended);
             jobs.clear();

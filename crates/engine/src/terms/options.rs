@@ -86,6 +86,8 @@ pub struct Options {
     pub ask: bool,
     /// Emits [`Event::Diff`](crate::Event::Diff) for each object that changes. An apply pays a read for it.
     pub diff: bool,
+    /// Drops those diffs from the report when the wait begins, for a caller that has taken what it needs from the events.
+    pub forgets_diffs: bool,
     /// Emits [`Event::Log`](crate::Event::Log) for a crashed container. It is for a person to read at once:
     /// a log can hold what no store or report should.
     pub logs: bool,
@@ -131,6 +133,7 @@ impl Default for Options {
             rules: Arc::default(),
             ask: false,
             diff: false,
+            forgets_diffs: false,
             logs: false,
             rehearsal: false,
             lease: Duration::from_secs(15),

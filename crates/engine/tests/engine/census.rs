@@ -90,23 +90,28 @@ async fn an_app_that_needs_anything_is_left_for_an_apply() {
 }
 
 #[tokio::test]
-async fn an_app_that_is_not_ready_is_awaited_from_where_the_list_left_off() {
-    let rig = Rig::new("census-wait").await;
-    let input = deployment("web", "", "annotations: {sandbox.moorline.dev/outcome: never-ready}", "");
-    rig.apply_with(&input, |options| options.wait = false).await;
-    let census = rig.cluster.census(std::slice::from_ref(&rig.app));
-    let mut run = census.confirm(rig.app.clone(), rig.objects(&input), rig.options.clone());
-    while !matches!(futures::StreamExt::next(&mut run).await.unwrap(), moorline_engine::Event::Readiness { readiness, .. } if readiness.is_pending())
-    {
+async fn so_is_one_that_is_not_ready_or_whose_recovery_has_yet_to_be_recorded() {
+    let rig = Rig::new("census-unready").await;
+    let apps = [App::new(rig.ns.name(), "stuck").unwrap(), App::new(rig.ns.name(), "recovered").unwrap()];
+    let input = |name: &str| match name {
+        "stuck" => deployment(name, "", "annotations: {sandbox.moorline.dev/outcome: never-ready}", ""),
+        _ => config_maps(name),
+    };
+    for app in &apps {
+        let options = rig.options_with(|options| (options.wait, options.history) = (false, 2));
+        rig.cluster
+            .apply(app.clone(), rig.objects(&input(app.name())), options)
+            .finish()
+            .await
+            .into_result()
+            .unwrap();
     }
+    let inventory = rig.get("configmaps/moorline-app-recovered").await;
+    let state = inventory["data"]["state"].as_str().unwrap().replace(r#""applied""#, r#""failed""#);
+    rig.patch("configmaps/moorline-app-recovered", json!({"data": {"state": state}})).await;
 
-    let first_pod =
-        async || rig.get("pods").await["items"][0]["metadata"]["name"].as_str().map(str::to_owned);
-    let pod = moorline_sandbox::testing::eventually("a Pod", first_pod).await;
-    rig.patch(
-        &format!("pods/{pod}"),
-        json!({"metadata": {"annotations": {"sandbox.moorline.dev/outcome": "ready"}}}),
-    )
-    .await;
-    assert_eq!(run.finish().await.into_result().unwrap().ready, 1);
+    for report in confirm(&rig, &apps, input).await {
+        assert!(matches!(report.error, Some(Error::Outdated)) && report.readiness.is_empty(), "{report:?}");
+    }
+    rig.assert_no_writes();
 }

@@ -5,7 +5,7 @@ use moorline_engine::{App, Error, Event, Sight, Vigil};
 use moorline_sandbox::testing::{PATIENCE, Verdict, eventually};
 use serde_json::json;
 
-use crate::support::{Rig, cluster, config_maps, deployment};
+use crate::support::{Rig, WIDGET_CRD, cluster, config_maps, deployment, widget};
 
 async fn next(vigil: &mut Vigil) -> Sight {
     tokio::time::timeout(PATIENCE, vigil.next()).await.unwrap()
@@ -57,6 +57,18 @@ async fn it_is_blind_while_it_cannot_watch_and_then_catches_up() {
     rig.remove("configmaps/a").await;
     rig.proxy.clear_rule();
     until_changed(&mut vigil).await;
+}
+
+#[tokio::test]
+async fn a_version_that_is_no_longer_served_is_a_change_once() {
+    let rig = Rig::new("unserved").await;
+    let report = rig.run(&(WIDGET_CRD.to_owned() + &widget("a"))).await;
+    rig.proxy.set_rule(
+        |request| if request.path.ends_with("/widgets") { Verdict::Answer(404) } else { Verdict::Pass },
+    );
+    let mut first = rig.cluster.vigil(&report);
+    assert_eq!(next(&mut first).await, Sight::Changed);
+    assert_eq!(next(&mut rig.cluster.vigil(&report)).await, Sight::Blind);
 }
 
 #[tokio::test]

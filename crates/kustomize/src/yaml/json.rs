@@ -80,7 +80,7 @@ impl Node {
     pub(crate) fn check_controls(&self) -> Result<()> {
         let text = self.text();
         let is_control = |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
-        if (!text.is_ascii() || text.contains('\u{7f}')) && text.contains(is_control) {
+        if text.bytes().fold(0, u8::max) >= 0x7f && text.contains(is_control) {
             return Err(Error::unsupported(self, "a text with a control character"));
         }
         Ok(())

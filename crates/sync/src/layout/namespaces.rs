@@ -62,10 +62,6 @@ impl Namespaces {
         watched.remove(name).inspect(|annotations| self.observe(name, Some(annotations.clone())))
     }
 
-    pub(crate) fn was_last_seen_with(&self, name: &str, annotations: &Annotations) -> bool {
-        self.seen.lock().get(name).is_some_and(|seen| seen.as_ref() == Some(annotations))
-    }
-
     /// Creates a Namespace that has opted in.
     pub(crate) async fn create(&self, name: &str) -> Result<Annotations, ApiError> {
         let annotations = Annotations::from([(ENABLED.to_owned(), "true".to_owned())]);

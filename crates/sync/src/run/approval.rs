@@ -59,6 +59,7 @@ impl Job {
     /// Adds what only this run knows: whom to credit, and an approval, which holds for its one plan.
     pub(super) fn equip(&self, options: &mut Options) {
         let (settings, store) = (&self.runner.settings, &self.runner.store);
+        options.forgets_diffs = true;
         options.saves_plan = !matches!(settings.web.access, Access::Open);
         if !settings.source.has_past()
             && let Some(commit) =

@@ -17,14 +17,16 @@ const HEADING: usize = 200;
 const CONTEXT_LINES: usize = 2;
 const PATIENCE: Duration = Duration::from_millis(20);
 
-/// What a run changed, if anything.
+/// What a run changed, if anything. `earlier` is what this gave for the diffs that came before `fields`.
 pub(super) fn change(
+    earlier: &[ObjectDiff],
     fields: &[Arc<Diff>],
     objects: &[ObjectStatus],
     commit: &Arc<Commit>,
     dry_run: bool,
 ) -> Option<Change> {
     let fields: HashMap<_, _> = fields.iter().map(|diff| (&diff.object, diff)).collect();
+    let earlier: HashMap<_, _> = earlier.iter().map(|shown| (&shown.id, &shown.diff)).collect();
     let (mut diffs, mut omitted, mut used) = (Vec::new(), 0, 0);
     for object in objects {
         let Some(action) = object.action.filter(|action| *action != Action::Unchanged) else { continue };
@@ -33,7 +35,8 @@ pub(super) fn change(
             continue;
         }
         let room = LONGEST_DIFF.min(ROOM - used);
-        let diff = fields.get(&object.id).map(|diff| shorten(text(&diff.fields), room)).unwrap_or_default();
+        let diff = fields.get(&object.id).map(|diff| shorten(text(&diff.fields), room));
+        let diff = diff.or_else(|| earlier.get(&object.id).map(ToString::to_string)).unwrap_or_default();
         used += HEADING + diff.len();
         diffs.push(ObjectDiff { id: object.id.clone(), action, diff });
     }

@@ -82,7 +82,7 @@ impl Job {
         let (policy, hearsay) = match self.target.waybill() {
             Some(waybill) => (waybill.path().and_then(|_| waybill.policy(&runner.settings))?, None),
             None if let Some((policy, annotations)) = self.watched_policy() => (policy, Some(annotations)),
-            None => (self.read_namespace().await?, None),
+            None => (self.read_namespace().await?.0, None),
         };
         (recorder.identity, recorder.warnings) = (policy.identity.describe(), policy.warnings.clone());
         recorder.begin(policy.dry_run, &policy.spec);
@@ -140,7 +140,7 @@ impl Job {
             .zip(Some(annotations))
     }
 
-    async fn read_namespace(&self) -> Result<Policy, Outcome> {
+    async fn read_namespace(&self) -> Result<(Policy, Annotations), Outcome> {
         let (runner, name) = (&self.runner, &*self.target.name);
         let found = runner.namespaces.read(name).await;
         runner.metrics.exited(name, matches!(found, Ok(Some(_))));
@@ -158,7 +158,7 @@ impl Job {
             Err(error) => return Err(failed("read", error).into()),
         };
         let policy = Policy::of_namespace(&runner.settings, name, &annotations)?;
-        policy.ok_or_else(|| off(&why_off(&annotations)))
+        Ok((policy.ok_or_else(|| off(&why_off(&annotations)))?, annotations))
     }
 
     async fn apply(
@@ -205,8 +205,7 @@ impl Job {
 
     /// Asks the server for the Namespace. If the watch was behind, this run gives way to one with the right settings.
     async fn check_hearsay(&self, hearsay: &Annotations) -> Result<(), Outcome> {
-        self.read_namespace().await?;
-        let holds = self.runner.namespaces.was_last_seen_with(&self.target.name, hearsay);
+        let holds = self.read_namespace().await?.1 == *hearsay;
         if holds && !self.should_stop() { Ok(()) } else { Err(Outcome::stopped()) }
     }
 

@@ -29,6 +29,8 @@ pub(super) struct Recorder<'a> {
     started: (Timestamp, Instant),
     planned: bool,
     diffs: Vec<Arc<Diff>>,
+    /// Earlier diffs, as text, which is a tenth of their size.
+    shown: Vec<crate::status::ObjectDiff>,
     pub(super) identity: Option<String>,
     pub(super) warnings: Vec<String>,
 }
@@ -54,6 +56,7 @@ impl<'a> Recorder<'a> {
             started,
             planned: false,
             diffs: Vec::new(),
+            shown: Vec::new(),
             identity: None,
             warnings: Vec::new(),
         }
@@ -125,10 +128,13 @@ impl<'a> Recorder<'a> {
         });
     }
 
-    fn show_change(&self, dry_run: bool) {
+    fn show_change(&mut self, dry_run: bool) {
         let store = &self.job.runner.store;
         let objects = store.read(self.app, |app, _| app.objects.clone()).filter(|_| self.planned);
-        let change = objects.and_then(|objects| diff::change(&self.diffs, &objects, &self.credited, dry_run));
+        let diffs = std::mem::take(&mut self.diffs);
+        let change =
+            objects.and_then(|objects| diff::change(&self.shown, &diffs, &objects, &self.credited, dry_run));
+        self.shown = change.iter().flat_map(|change| change.diffs.clone()).collect();
         store.update(self.app, |app| {
             app.last_change.take_if(|earlier| earlier.dry_run);
             match change {

@@ -17,6 +17,7 @@ impl Scheduler {
     ///
     /// None of them has a run under way, so no write of this daemon can come between the lists and their turn.
     pub(super) fn take_census(&mut self) {
+        self.queued_at_census = self.queue.len();
         let settings = &self.runner.settings;
         let starting = self.slots.iter().filter(|(name, slot)| {
             matches!(slot.target.kind, Kind::Directory | Kind::Waybill(_))
@@ -35,7 +36,10 @@ impl Scheduler {
             self.slots.get(name).and_then(|slot| slot.running.as_ref()).is_some_and(|run| run.holds_worker)
         };
         let has_served = self.queue.is_empty() && !self.working.iter().any(is_working);
-        if self.census.as_ref().is_some_and(|census| has_served || !census.is_fresh()) {
+        let is_over = self.census.take_if(|census| has_served || !census.is_fresh()).is_some();
+        // Where runs are slow, each minute's lists would cost more than the reads that they spare.
+        if is_over && self.queued_at_census.saturating_sub(self.queue.len()) >= self.slots.len() / LEAST_SHARE
+        {
             self.take_census();
         }
     }

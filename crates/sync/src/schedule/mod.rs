@@ -59,6 +59,7 @@ pub(crate) struct Scheduler {
     working: Vec<Arc<str>>,
     /// While many targets wait for their first run.
     census: Option<Arc<moorline_engine::Census>>,
+    queued_at_census: usize,
     head: Option<Head>,
     listed: bool,
     /// The revision of the Waybills that the slots reflect.
@@ -92,6 +93,7 @@ impl Scheduler {
             running: HashMap::new(),
             working: Vec::new(),
             census: None,
+            queued_at_census: 0,
             head: None,
             listed: false,
             waybills: 0,

@@ -260,7 +260,8 @@ impl Daemon {
     }
 
     pub(super) fn expect_no_more_runs(&self) -> Result<()> {
-        let more: Vec<_> = self.log.try_iter().map(|(_, line)| line).collect();
+        let more: Vec<_> =
+            self.log.try_iter().map(|(_, line)| line).filter(|line| !line.contains(r#""fetched""#)).collect();
         ensure!(more.is_empty(), "the daemon did more than was asked: {more:?}");
         Ok(())
     }

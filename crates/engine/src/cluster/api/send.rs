@@ -41,6 +41,11 @@ impl Session {
 
     /// Sends a request until it succeeds, fails for good, or the run ends.
     pub(crate) async fn send(&self, request: &Request) -> Result<Bytes, ApiError> {
+        // Unboxed, its state would be a part of every run's, for all the time that the run waits.
+        Box::pin(self.insist(request)).await
+    }
+
+    async fn insist(&self, request: &Request) -> Result<Bytes, ApiError> {
         let (began, mut backoff, mut attempts) =
             (Instant::now(), Backoff::spread(FIRST_PAUSE, LONGEST_PAUSE), 0);
         loop {

@@ -72,7 +72,7 @@ impl Reader<'_> {
         }
         let (subject, mut counted) = (Subject::members(self.resource, self.detail), Vec::new());
         for one in &sought {
-            counted.extend(self.scope.session.counted::<Live>(&subject, one.id).await.map(|(live, _)| live));
+            counted.extend(self.scope.session.counted::<Live>(&subject, one.id).await);
         }
         let (mut reads, rest) = pick(sought, counted);
         reads.extend(self.ask(rest).await?);

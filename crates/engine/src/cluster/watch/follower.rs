@@ -113,12 +113,6 @@ impl Follower {
         Self { session: session.clone(), query, began: Instant::now(), step: Step::Read, subscription: None }
     }
 
-    /// Goes on from a reading that was made for it at `version`, and gives that as its first update.
-    pub(crate) fn resume(&mut self, objects: Vec<Value>, version: String) -> Update {
-        self.step = Step::Listen(version);
-        Update::Listed(self.tidy(objects))
-    }
-
     /// The next update. The first starts no watch. After an error, it goes on by reading again.
     pub(crate) async fn next(&mut self) -> Result<Update, ApiError> {
         loop {
@@ -205,7 +199,8 @@ impl Follower {
         Ok(self.tidy(objects))
     }
 
-    fn tidy(&self, objects: Vec<Value>) -> Vec<Arc<Value>> {
+    /// Listed objects, as an update has them.
+    pub(crate) fn tidy(&self, objects: Vec<Value>) -> Vec<Arc<Value>> {
         let Topic { resource, detail, .. } = &self.query.topic;
         objects.into_iter().map(|object| wire::tidy(object, resource, *detail)).collect()
     }

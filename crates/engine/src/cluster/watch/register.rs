@@ -5,7 +5,10 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 use moorline_manifest::{Meta, ObjectId};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -17,7 +20,7 @@ use super::{
 use crate::{
     ApiError, Cluster,
     cluster::{
-        Session,
+        Backoff, Session,
         api::{Pages, Request},
     },
 };
@@ -25,6 +28,9 @@ use crate::{
 /// For each page of the list. After that, nobody should believe that changes are seen.
 const PATIENCE: Duration = Duration::from_secs(15);
 const RELIST_AFTER: Duration = Duration::from_secs(1);
+const SLOWEST_RELIST: Duration = Duration::from_secs(45);
+/// A watch that ends sooner has not worked, and to list at once would only add to the server's trouble.
+const SOUND_AFTER: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 /// Rights are seldom granted, and each app that has its own identity would ask for each of its types.
 const RETRY_REFUSED_AFTER: Duration = Duration::from_mins(30);
@@ -45,6 +51,8 @@ pub(super) enum Condition {
     Starting,
     Watching,
     Broken,
+    /// The type is no longer served in this version.
+    Unserved,
     Refused,
 }
 
@@ -62,7 +70,7 @@ fn key_of(namespace: &str, name: &str) -> Key {
 #[derive(Default)]
 pub(super) struct Book {
     pub(super) condition: Condition,
-    /// How often it has been listed.
+    /// How often it has been listed, or has turned out to be unserved.
     pub(super) lists: u32,
     /// The `resourceVersion` of the last list or change.
     position: String,
@@ -99,6 +107,12 @@ impl Book {
     fn set_condition(&mut self, condition: Condition) {
         self.condition = condition;
         self.bells.values().flatten().for_each(|bell| bell.notify_one());
+    }
+
+    fn note_failure(&mut self, condition: Condition) {
+        let has_gone = condition == Condition::Unserved && self.condition != condition;
+        self.lists = self.lists.wrapping_add(has_gone.into());
+        self.set_condition(condition);
     }
 
     fn note(&mut self, update: &Update) {
@@ -172,7 +186,11 @@ impl Clerk {
                 let registers = self.cluster.shared::<Registers>();
                 registers.0.lock().entry(self.topic.clone()).or_default().note_refusal(namespace);
             }
-            self.book.lock().set_condition(if is_refused { Condition::Refused } else { Condition::Broken });
+            self.book.lock().note_failure(match error.code() {
+                _ if is_refused => Condition::Refused,
+                Some(404) => Condition::Unserved,
+                _ => Condition::Broken,
+            });
             sleep(if is_refused { RETRY_REFUSED_AFTER } else { RETRY_AFTER }).await;
         }
     }
@@ -180,6 +198,8 @@ impl Clerk {
     async fn follow(&self) -> Result<Infallible, ApiError> {
         let (Self { cluster, topic, address, .. }, mut joined) = (self, None);
         let refusal = || ApiError::forbidden(format!("{} may not be watched", topic.resource.kind));
+        let afresh = || Backoff::doubling(RELIST_AFTER, SLOWEST_RELIST);
+        let mut backoff = afresh();
         loop {
             joined = joined.or_else(|| Subscription::join(cluster, topic, address));
             let (versions, position) = Box::pin(self.list()).await?;
@@ -187,14 +207,20 @@ impl Clerk {
             let opened = joined.take().or_else(|| Subscription::open(cluster, topic, address, &position));
             let mut subscription = opened.ok_or_else(refusal)?;
             if subscription.covers(&position) {
+                let began = Instant::now();
                 self.begin(versions, position);
                 while let Some(update) = subscription.next().await {
                     self.book.lock().note(&update);
                 }
+                if began.elapsed() < SOUND_AFTER {
+                    self.book.lock().note_failure(Condition::Broken);
+                } else {
+                    backoff = afresh();
+                }
             } else {
                 joined = Some(subscription);
             }
-            sleep(RELIST_AFTER).await;
+            sleep(backoff.pause()).await;
         }
     }
 

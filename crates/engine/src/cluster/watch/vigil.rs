@@ -19,8 +19,8 @@ use crate::{
     terms::seen::{Role, Seen},
 };
 
-/// No watch shows an object that lacks the label, so it is taken to have changed after this time.
-const UNLABELLED_LASTS: Duration = Duration::from_mins(1);
+/// No watch shows an object that lacks the label, so it is taken to have changed after one to two times this long.
+const UNLABELLED_LASTS: Duration = Duration::from_mins(10);
 
 /// What a [`Vigil`] has to tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,8 @@ impl Vigil {
         let post = |(id, seen)| Post { key: register::key(&id), seen, register: None };
         let mut posts = Vec::from_iter(objects.into_iter().map(post));
         let unlabelled = posts.extract_if(.., |post| post.seen.role == Role::Unlabelled).count();
-        let expiry = (unlabelled > 0).then(|| Instant::now() + UNLABELLED_LASTS);
+        let expiry =
+            (unlabelled > 0).then(|| Instant::now() + UNLABELLED_LASTS.mul_f64(1.0 + fastrand::f64()));
         Self { cluster: cluster.clone(), posts, bell: Arc::default(), told: None, expiry }
     }
 
@@ -118,7 +119,9 @@ impl Post {
         let book = register.book.lock();
         match book.condition {
             Condition::Starting => None,
-            Condition::Broken | Condition::Refused => Some(Sight::Blind),
+            // The next look finds the version that is served now.
+            Condition::Unserved if book.lists != *lists => Some(Sight::Changed),
+            Condition::Broken | Condition::Refused | Condition::Unserved => Some(Sight::Blind),
             Condition::Watching if book.has_changed(&self.key, self.seen.version.as_deref(), *lists) => {
                 Some(Sight::Changed)
             }

@@ -101,18 +101,15 @@ impl Group {
     }
 
     /// The objects from the session's census, if that has them all just as the plan saw them.
-    async fn counted(&self, session: &Session, targets: &[Target]) -> Option<(Vec<Value>, String)> {
+    async fn counted(&self, session: &Session, targets: &[Target]) -> Option<Vec<Value>> {
         let subject = session.has_census().then(|| Subject::members(&self.resource, Detail::Whole))?;
-        let (mut objects, mut listed_at) = (Vec::new(), String::new());
+        let mut objects = Vec::new();
         for Target { id, live, .. } in self.places.values().map(|place| &targets[*place]) {
-            let (object, version): (Value, _) = session.counted(&subject, id).await?;
-            if object.resource_version() != live.metadata.resource_version {
-                return None;
-            }
-            objects.push(object);
-            listed_at = version;
+            let object = session.counted::<Value>(&subject, id).await;
+            objects
+                .push(object.filter(|object| object.resource_version() == live.metadata.resource_version)?);
         }
-        Some((objects, listed_at))
+        Some(objects)
     }
 
     fn sightings(&self, update: Update) -> Vec<(usize, Sighting)> {

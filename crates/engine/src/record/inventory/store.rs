@@ -66,7 +66,7 @@ impl Inventory {
     pub(crate) async fn counted(session: &Session, app: &App) -> Option<Self> {
         let mut inventory = Self::empty(app);
         let heads = Subject::records(Resource::config_maps(), format!("{ROLE_LABEL}=head"));
-        let (head, _) = session.custodian().counted(&heads, &inventory.head_id()).await?;
+        let head = session.custodian().counted(&heads, &inventory.head_id()).await?;
         inventory.complete(session, head).await.ok()?.ok()?;
         let (id, seen) = inventory.seen(inventory.head.as_ref());
         session.note_record(id, seen);

@@ -58,7 +58,8 @@ pub(crate) async fn until_applied(
 ) -> Result<Vec<Observed>, ApiError> {
     let kinds = BTreeSet::from_iter(targets.iter().map(|target| target.id.group_kind()));
     let crds = Vec::from_iter(kinds.iter().filter_map(|kind| change.plan.crd_of(kind)));
-    Box::pin(Wait::begin(scope, targets, &crds, Occasion::Run(change))).await?.finish().await
+    let wait = Box::pin(Wait::begin(scope, targets, &crds, Occasion::Run(change))).await?;
+    wait.finish().await
 }
 
 /// As [`until_ready`], but looks only once.
@@ -147,7 +148,7 @@ impl<'a> Wait<'a> {
 
         let reads = followers.iter_mut().zip(wait.groups.iter()).map(|(follower, group)| async move {
             match group.counted(session, targets).await {
-                Some((objects, version)) => Ok(follower.resume(objects, version)),
+                Some(objects) => Ok(Update::Listed(follower.tidy(objects))),
                 None => follower.next().await,
             }
         });
