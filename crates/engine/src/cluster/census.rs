@@ -21,7 +21,7 @@ use tokio::{sync::OnceCell, time::Instant};
 
 use super::{
     Cluster, Session,
-    api::{Detail, Pages, Request},
+    api::{Detail, Item, Pages, Request},
     discovery::Resource,
 };
 use crate::ApiError;
@@ -64,11 +64,6 @@ impl Subject {
 
 /// By namespace and name. Text is a fifth of the size of a parsed object.
 type List = HashMap<(String, String), Box<RawValue>>;
-
-#[derive(Deserialize)]
-struct Item {
-    metadata: Names,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -114,7 +109,7 @@ impl Census {
                 Ok(None) | Err(_) => break,
             };
             for text in page {
-                let Ok(Item { metadata }) = serde_json::from_str(text.get()) else { continue };
+                let Ok(Item { metadata }) = serde_json::from_str::<Item<Names>>(text.get()) else { continue };
                 let is_wanted = match subject.selector {
                     Some(_) => self.inventory_namespaces.contains(&metadata.namespace),
                     None => metadata.labels.get(APP_LABEL).is_some_and(|label| self.labels.contains(label)),

@@ -10,16 +10,11 @@ use crate::{
     ApiError, Cluster,
     cluster::{
         Session,
-        api::{Detail, Request},
+        api::{Detail, Item, Request},
     },
 };
 
 const PATIENCE: Duration = Duration::from_secs(120);
-
-#[derive(Deserialize)]
-struct Item {
-    metadata: Marks,
-}
 
 /// No annotation's value is kept, since a Secret's holds its data.
 #[derive(Default, Deserialize)]
@@ -49,7 +44,7 @@ impl Cluster {
                 continue;
             }
             let request = Request::list(resource, namespace.unwrap_or_default(), Detail::Metadata);
-            let items: Vec<Item> =
+            let items: Vec<Item<Marks>> =
                 match session.list(request.query("labelSelector", &format!("!{APP_LABEL}"))).await {
                     Err(error) if namespace.is_some() && error.is_forbidden() => continue,
                     items => items?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use moorline_engine::App;
 
-use super::Scheduler;
+use super::{Scheduler, Slot};
 use crate::{Identity, layout::Kind, status::Trigger};
 
 /// Fewer apps are better served by their own reads than by lists of the whole cluster.
@@ -32,9 +32,7 @@ impl Scheduler {
 
     /// Replaces a census that has grown old, and drops one that has served.
     pub(super) fn renew_census(&mut self) {
-        let is_working = |name: &Arc<str>| {
-            self.slots.get(name).and_then(|slot| slot.running.as_ref()).is_some_and(|run| run.holds_worker)
-        };
+        let is_working = |name: &Arc<str>| self.slots.get(name).is_some_and(Slot::holds_worker);
         let has_served = self.queue.is_empty() && !self.working.iter().any(is_working);
         let is_over = self.census.take_if(|census| has_served || !census.is_fresh()).is_some();
         // Where runs are slow, each minute's lists would cost more than the reads that they spare.

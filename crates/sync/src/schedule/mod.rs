@@ -252,8 +252,7 @@ impl Scheduler {
 
     fn start_runs(&mut self, reports: &Reports) {
         let Some(head) = self.head.as_ref().filter(|_| !self.queue.is_empty()) else { return };
-        let holds_worker = |slot: &Slot| slot.running.as_ref().is_some_and(|run| run.holds_worker);
-        self.working.retain(|name| self.slots.get(name).is_some_and(holds_worker));
+        self.working.retain(|name| self.slots.get(name).is_some_and(Slot::holds_worker));
         let is_project = matches!(self.runner.settings.layout, Layout::Project(_) | Layout::GitOps(_));
         for _ in self.working.len()..self.pace.workers(Instant::now()) {
             let of_project = || {

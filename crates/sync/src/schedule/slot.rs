@@ -79,6 +79,10 @@ impl Slot {
         }
     }
 
+    pub(super) fn holds_worker(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| running.holds_worker)
+    }
+
     pub(super) fn is_ours(&self) -> bool {
         matches!(self.holder, Holder::Us(_))
     }

@@ -8,7 +8,7 @@ mod send;
 mod warnings;
 mod window;
 
-pub(crate) use pages::{Page, Pages};
+pub(crate) use pages::{Item, Page, Pages};
 pub(crate) use request::{Detail, Request};
 pub(crate) use warnings::Warnings;
 pub(crate) use window::{Place, Window};

@@ -37,6 +37,12 @@ impl<T> Page<T> {
     }
 }
 
+/// An item of a list, of which only the fields of `metadata` that `M` names are kept.
+#[derive(Deserialize)]
+pub(crate) struct Item<M> {
+    pub(crate) metadata: M,
+}
+
 /// A list that is being read.
 ///
 /// The server forgets a list after some minutes, and answers 410. Then it is read again from its start.

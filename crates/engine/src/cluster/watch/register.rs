@@ -21,7 +21,7 @@ use crate::{
     ApiError, Cluster,
     cluster::{
         Backoff, Session,
-        api::{Pages, Request},
+        api::{Item, Pages, Request},
     },
 };
 
@@ -162,11 +162,6 @@ struct Clerk {
     book: Arc<Mutex<Book>>,
 }
 
-#[derive(Deserialize)]
-struct Item {
-    metadata: Marks,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Marks {
@@ -235,7 +230,8 @@ impl Clerk {
         let request = Request::list(resource, &self.address.namespace, *detail);
         let mut pages = Pages::of(request.query("labelSelector", label.unwrap_or_default()));
         let mut versions = HashMap::new();
-        while let Some(page) = pages.next_with_repeats::<Item>(&Session::new(&self.cluster, PATIENCE)).await?
+        while let Some(page) =
+            pages.next_with_repeats::<Item<Marks>>(&Session::new(&self.cluster, PATIENCE)).await?
         {
             let marks = page.into_iter().map(|item| item.metadata);
             versions.extend(marks.map(|it| (key_of(&it.namespace, &it.name), it.resource_version)));
